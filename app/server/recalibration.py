@@ -13,13 +13,13 @@ import threading
 import time
 from typing import Any
 
-from opensearchpy import ConflictError, OpenSearch
+from opensearchpy import OpenSearch
 
 from classmark.engine.errors import ClassmarkError
 from classmark.mappings.binding.indices import Index, find_indices
 from classmark.mappings.cluster.access import Access
 from classmark.mappings.cluster.connection import cluster_errors, connect
-from classmark.mappings.cluster.store import STORE_INDEX
+from classmark.mappings.cluster.store import read_record, replace_record
 from classmark.retrieval.routing.filter_counts import GROWTH_SECONDS, Asker, FilterCounts
 from classmark.retrieval.routing.state import RoutingState, get_log
 
@@ -78,31 +78,21 @@ class Recalibration:
 
     def _calibrate(self, index: Index, state: RoutingState, table: str) -> None:
         self._not_before[table] = time.monotonic() + _RETRY_SECONDS
-        if self._lease(index, state):
+        if self._takes_turn(index, state):
             _calibrate_in_child(self._access, index, state)
             self._log.info("Calibrated %r again, as it had changed.", index.name)
 
     def _ask(self, index: str, body: dict[str, Any]) -> Any:
         return self._client.search(index=index, body=body)
 
-    def _lease(self, index: Index, state: RoutingState) -> bool:
-        """Whether this process is the one to do it.
-
-        Unlike a `Lease` it is never given back, so that after a failure all gateways wait until it lapses.
-        """
+    def _takes_turn(self, index: Index, state: RoutingState) -> bool:
+        """Whether this process is the one to do it. After a failure, all gateways wait out the turn."""
         key = f"routing-lease:{index.uuid}"
-        held = self._client.get(index=STORE_INDEX, id=key, params={"ignore": 404})
-        unchanged = {"op_type": "create"}
-        if held.get("found"):
-            if held["_source"]["table"] == state.table and held["_source"]["until"] > time.time():
-                return False
-            unchanged = {"if_seq_no": held["_seq_no"], "if_primary_term": held["_primary_term"]}
-        lease = {"table": state.table, "until": time.time() + _RETRY_SECONDS + _REST * state.seconds}
-        try:
-            self._client.index(index=STORE_INDEX, id=key, body=lease, params=unchanged)
-        except ConflictError:
+        held = read_record(self._client, key)
+        if held.values.get("table") == state.table and held.values["until"] > time.time():
             return False
-        return True
+        turn = {"table": state.table, "until": time.time() + _RETRY_SECONDS + _REST * state.seconds}
+        return replace_record(self._client, key, held, turn)
 
 
 def _is_due(index: Index, state: RoutingState, changed: float) -> bool:

@@ -77,10 +77,11 @@ class Annotation:
         catalog: Catalog,
         memory: WriteMemory,
         writer: Caller | None = None,
-        faults: dict[str, str] | None = None,
+        first: "Annotation | None" = None,
     ) -> None:
         self.catalog = catalog
-        self.faults = {} if faults is None else faults
+        self._first = first
+        self.faults: dict[str, str] = first.faults if first else {}
         """A message by cause, for each way in which documents went on without their class."""
         self.crash: Exception | None = None
         self.statuses: Counter[str] = Counter()
@@ -99,7 +100,7 @@ class Annotation:
 
     def sequel(self) -> "Annotation":
         """For writes of this request that are sent again. It starts afresh, and its faults count here."""
-        return Annotation(self.catalog, self._memory, self._writer, self.faults)
+        return Annotation(self.catalog, self._memory, self._writer, self._first or self)
 
     def begin(self, batches: Iterable[Sequence[Write]]) -> None:
         """See all the writes that will go to the cluster together, before any is annotated."""
@@ -177,7 +178,7 @@ class Annotation:
         except LabelsUnavailable:
             raise
         except Exception as error:
-            self.crash = error
+            (self._first or self).crash = error
             self.note_fault("annotation", f"Annotating failed with {type(error).__name__}.")
             for write, source in zip(writes, sources, strict=True):
                 write.source, write.condition = source, None

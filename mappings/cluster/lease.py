@@ -7,12 +7,12 @@ import secrets
 import threading
 import time
 from contextlib import suppress
-from typing import Any, Self
+from typing import Self
 
-from opensearchpy import ConflictError, OpenSearch, TransportError
+from opensearchpy import OpenSearch, TransportError
 
 from classmark.engine.errors import ClassmarkError
-from classmark.mappings.cluster.store import STORE_INDEX
+from classmark.mappings.cluster.store import STORE_INDEX, Record, read_record, replace_record
 
 RENEW_SECONDS = 0.5
 LAPSE_SECONDS = 8.0
@@ -31,7 +31,7 @@ class Lease:
 
     def __enter__(self) -> Self:
         held, deadline = self._read(), time.monotonic() + LAPSE_SECONDS
-        while held and time.monotonic() < deadline:
+        while held.values and time.monotonic() < deadline:
             time.sleep(RENEW_SECONDS / 2)
             if self._read() != held:
                 raise ClassmarkError(self._taken)
@@ -42,14 +42,14 @@ class Lease:
     def __exit__(self, *_: object) -> None:
         self._left.set()
         with self._renewing, suppress(TransportError):  # it lapses by itself
-            if (held := self._read()) and held["_source"]["holder"] == self._token:
-                self._client.delete(index=STORE_INDEX, id=self._key, params=_if_unchanged(held))
+            if (held := self._read()).values.get("holder") == self._token:
+                self._client.delete(index=STORE_INDEX, id=self._key, params=held.unchanged)
 
     def renew(self) -> None:
         """Raises if the lease has passed on, as it may while this process is stalled."""
         with self._renewing:
             held = self._read()
-            if not held or held["_source"]["holder"] != self._token:
+            if held.values.get("holder") != self._token:
                 raise ClassmarkError(self._taken)
             self._write(held)
 
@@ -59,17 +59,9 @@ class Lease:
                 with suppress(TransportError):
                     self.renew()
 
-    def _read(self) -> dict[str, Any] | None:
-        held = self._client.get(index=STORE_INDEX, id=self._key, params={"ignore": 404})
-        return dict(held) if held.get("found") else None
+    def _read(self) -> Record:
+        return read_record(self._client, self._key)
 
-    def _write(self, held: dict[str, Any] | None) -> None:
-        params = _if_unchanged(held) if held else {"op_type": "create"}
-        try:
-            self._client.index(index=STORE_INDEX, id=self._key, body={"holder": self._token}, params=params)
-        except ConflictError:
-            raise ClassmarkError(self._taken) from None
-
-
-def _if_unchanged(held: dict[str, Any]) -> dict[str, Any]:
-    return {"if_seq_no": held["_seq_no"], "if_primary_term": held["_primary_term"]}
+    def _write(self, held: Record) -> None:
+        if not replace_record(self._client, self._key, held, {"holder": self._token}):
+            raise ClassmarkError(self._taken)

@@ -1,4 +1,4 @@
-"""Named blobs in a hidden index: models, routing tables and checkpoints.
+"""Named blobs in a hidden index: models, routing tables and checkpoints. Small records lie beside them.
 
 A blob's head document holds its digest and first chunk, and is written last, so a reader sees the old
 blob or the new one and never a part of either.
@@ -7,9 +7,9 @@ blob or the new one and never a part of either.
 import base64
 import hashlib
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
-from opensearchpy import NotFoundError, OpenSearch, RequestError
+from opensearchpy import ConflictError, NotFoundError, OpenSearch, RequestError
 
 from classmark.engine.errors import ClassmarkError
 from classmark.mappings.cluster.connection import cluster_errors
@@ -22,6 +22,31 @@ CHUNK_BYTES = 4 << 20  # well under the 10 MB that the smallest hosted clusters 
 
 class DamagedBlob(ClassmarkError):
     """A chunk is missing, or is not what was written."""
+
+
+class Record(NamedTuple):
+    """A small document that several processes may want to change at once."""
+
+    values: dict[str, Any]
+    unchanged: dict[str, Any]
+    """Parameters with which a write fails if someone else's came first."""
+
+
+def read_record(client: OpenSearch, key: str) -> Record:
+    """A missing record has no values."""
+    held = client.get(index=STORE_INDEX, id=key, params={"ignore": 404})
+    if not held.get("found"):
+        return Record({}, {"op_type": "create"})
+    return Record(held["_source"], {"if_seq_no": held["_seq_no"], "if_primary_term": held["_primary_term"]})
+
+
+def replace_record(client: OpenSearch, key: str, held: Record, values: dict[str, Any]) -> bool:
+    """False if the record is no longer as it was `held`."""
+    try:
+        client.index(index=STORE_INDEX, id=key, body=values, params=held.unchanged)
+    except ConflictError:
+        return False
+    return True
 
 
 def create_hidden_index(client: OpenSearch, name: str, properties: dict[str, Any]) -> None:

@@ -15,21 +15,24 @@ Query = dict[str, Any]
 MAX_NESTING = 20
 LONGEST_QUERY = 50_000  # characters
 
-_PHRASE = r'(?P<phrase>"(?:[^"\\]|\\.)*+")'
-_LUCENE = re.compile(
-    r"\s+|(?P<both>AND\b|&&)|(?P<either>OR\b|\|\|)|(?P<negate>NOT\b|[-!](?=\S))|(?P<require>\+(?=\S))"
-    r"|(?P<open>\()|(?P<close>\))|\^[\d.]+|(?<=\")~[\d.]*|[-+!]"
-    rf"|{_PHRASE}|(?P<pattern>/(?:[^/\\]|\\.)*+/|[\[{{][^\]}}]*+[\]}}])"
-    r"|(?P<word>(?:[^\s()\[\]{}\"^:/!\\]|\\.)++)(?P<field>\s*+:)?|(?P<stray>.)",
+_PHRASE = r'"(?:[^"\\]|\\.)*+"'
+_WORD = r'(?:[^\s()\[\]{}"^:/!~\\]|\\.)++'
+_APART = r'(?![^\s()\[{"!])'
+QUERY_STRING = re.compile(
+    rf"(?P<space>\s+)|(?P<both>AND|&&){_APART}|(?P<either>OR|\|\|){_APART}"
+    rf"|(?P<negate>NOT{_APART}|[-!](?=\S))|(?P<require>\+(?=\S))|[-+!]|\^[\d.]+"
+    rf"|(?P<open>\()|(?P<close>\))|(?P<field>{_WORD})\s*+:"
+    rf"|(?P<term>(?:{_PHRASE}|/(?:[^/\\]|\\.)*+/|[\[{{][^\]}}]*+[\]}}]|{_WORD})(?:~[\d.]*)?)|(?P<stray>.)",
     re.DOTALL,
 )
+"""The tokens of Lucene's query language."""
 _SIMPLE = re.compile(
-    r"\s+|(?P<both>\+)|(?P<either>\|)|(?P<negate>-(?=\S))|(?P<open>\()|(?P<close>\))|(?<=\")~\d*"
-    rf"|{_PHRASE}|(?P<word>(?:[^\s()+|\"\\]|\\.)++)|.",
+    r"\s+|(?P<both>\+)|(?P<either>\|)|(?P<negate>-(?=\S))|(?P<open>\()|(?P<close>\))"
+    rf"|(?P<term>{_PHRASE}(?:~\d*)?|(?:[^\s()+|\"\\]|\\.)++)|.",
     re.DOTALL,
 )
 _EXPANDS = {
-    "query_string": re.compile(r"(?<!\\)[*~]|(?<!\\)\?(?!$)|^[<>]"),
+    "query_string": re.compile(r"(?<!\\)[*~]|(?<!\\)\?(?!$)|^[<>/\[{]"),
     "simple_query_string": re.compile(r"(?<!\\)(\*$|~\d*$)"),
 }
 
@@ -87,8 +90,8 @@ def restate(kind: str, options: Mapping[str, Any]) -> Query:
         elif token == "close" and len(groups) > 1:
             groups[-2].add(group.query())
             groups.pop()
-        elif token in ("phrase", "word", "pattern"):
-            group.add(_leaf(kind, token, text, fields))
+        elif token == "term":
+            group.add(_leaf(kind, text, fields))
         else:
             raise RunsWhole("its query string is not understood")
     if len(groups) > 1:
@@ -97,15 +100,17 @@ def restate(kind: str, options: Mapping[str, Any]) -> Query:
 
 
 def _tokens(kind: str, text: str) -> Iterator[tuple[str, str]]:
-    for found in (_LUCENE if kind == "query_string" else _SIMPLE).finditer(text):
-        if token := found.lastgroup:
-            yield token, found["word" if token == "field" else token]
+    for found in (QUERY_STRING if kind == "query_string" else _SIMPLE).finditer(text):
+        if (token := found.lastgroup) and token != "space":
+            yield token, found[token]
 
 
-def _leaf(kind: str, token: str, text: str, fields: list[str]) -> Query:
+def _leaf(kind: str, text: str, fields: list[str]) -> Query:
     if fields == ["_exists_"]:
         return {"exists": {"field": text}}
-    if token == "pattern" or (token == "word" and _EXPANDS[kind].search(text)):
+    if text.startswith('"'):
+        text = text[1 : text.rindex('"')]
+    elif _EXPANDS[kind].search(text):
         return {"constant_score": {"filter": {kind: {"query": text, "fields": fields, "lenient": True}}}}
-    words = {"query": text.replace("\\", " ").strip('"'), "fields": fields, "lenient": True}
+    words = {"query": text.replace("\\", " "), "fields": fields, "lenient": True}
     return {"multi_match": words | {"type": "phrase"}}

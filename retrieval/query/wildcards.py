@@ -13,6 +13,7 @@ from string import ascii_letters, ascii_lowercase, digits
 from typing import Any, NamedTuple, Self
 
 from classmark.mappings.document.layout import FIELD, PROPERTIES, QUIET_FIELD
+from classmark.retrieval.query.syntax import QUERY_STRING
 
 EVERY = "*"
 _OUR_PREFIXES = (f"{FIELD}.", f"{QUIET_FIELD}.")
@@ -21,13 +22,6 @@ _NO_FIELD = f"{QUIET_FIELD}.none"  # an empty list would mean the default fields
 # How the name of a field that was mapped a moment ago is likely to start.
 _LIKELY_STARTS = (*ascii_letters, *digits, "@", *(FIELD[0] + letter for letter in ascii_lowercase))
 
-_WORD = r'(?:[^\s()\[\]{}"^:/!~\\]|\\.)++'
-_TOKEN = re.compile(
-    r"(?P<space>\s+)|(?:AND|OR|NOT|&&|\|\|)(?![^\s()\[{\"!])|[-+!]|\^[\d.]+|(?P<open>\()|(?P<close>\))"
-    rf"|(?P<field>{_WORD})\s*+:"
-    rf'|(?P<term>(?:"(?:[^"\\]|\\.)*+"|/(?:[^/\\]|\\.)*+/|[\[{{][^\]}}]*+[\]}}]|{_WORD})(?:~[\d.]*)?)|.',
-    re.DOTALL,
-)
 _COMPARISON = re.compile(r"([<>])(=?)([^*?~]+)")
 _SPECIAL = re.compile(r"[^\w.]")
 
@@ -177,7 +171,7 @@ def restated(text: str, defaults: Sequence[str], is_one_field: bool, fields: Ind
 def _tokens(text: str) -> Iterator[_Token]:
     groups: list[str | None] = [None]
     named = None
-    for found in _TOKEN.finditer(text):
+    for found in QUERY_STRING.finditer(text):
         kind = found.lastgroup
         if kind == "field":
             named = re.sub(r"\\(.)", r"\1", found["field"])
