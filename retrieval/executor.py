@@ -1,11 +1,11 @@
 """The steps of a search, for the gateway, the library and the console alike.
 
-A search is planned, kept off our fields, sent, and settled. Where a step gives None, it runs whole.
-Sending is left to whoever holds the search, as bytes or as values, alone or in a batch.
+A search is planned, kept off our fields, sent, and settled. Sending is left to whoever holds the search,
+as bytes or as values, alone or in a batch.
 """
 
 import time
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Generator, Hashable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -25,11 +25,32 @@ from classmark.retrieval.routing.state import Mode
 
 Body = Mapping[str, Any]
 Params = Mapping[str, str]
+Request = tuple[dict[str, Any], dict[str, str]]
+Steps = Generator[Request, Body, dict[str, Any] | None]
+"""Yields each request of one search, and is sent its response. Returns the answer, or None to run whole."""
+Send = Callable[[dict[int, Request]], Iterable[Body | None]]
+"""Gives each request's response, or None after a status that our wrapping may have caused."""
 
 WRAPPING_MAY_CAUSE = (400, 500)
 """After these statuses a routed search runs whole, and gets its own error if it has one."""
 SAMPLES_A_SECOND = 10
 _LONGEST_EXPRESSION = 3000  # the cluster takes a request line of 4 kB
+
+
+def run(searches: Mapping[int, Steps], send: Send) -> dict[int, dict[str, Any]]:
+    """The answers of the numbered searches, less those that must run whole."""
+    answers = {}
+    waiting = {number: next(steps) for number, steps in searches.items()}
+    while waiting:
+        responses, waiting = list(zip(waiting, send(waiting), strict=True)), {}
+        for number, response in responses:
+            try:
+                if response is not None and "error" not in response:
+                    waiting[number] = searches[number].send(response)
+            except StopIteration as end:
+                if end.value is not None:
+                    answers[number] = end.value
+    return answers
 
 
 class ShadowSampler:
@@ -77,9 +98,10 @@ class Executor:
         """The body and parameters to send, or None if no query of theirs would reach our fields."""
         return rewritten(body, params, partial(self._searched, expression, body, params, afresh))
 
-    def settle(self, expression: str, plan: Plan, response: Body) -> dict[str, Any] | None:
-        """The response for the caller, or None if it must run again whole. Its hits may still be bytes."""
-        settled = None if "error" in response else plan.settle(response)
+    def steps(self, expression: str, plan: Plan, body: Body, params: Params) -> Steps:
+        """The body's values, and the hits of the responses, may be bytes that encode as they are."""
+        response = yield plan.request(body, params)
+        settled = plan.settle(response)
         if settled and plan.mode == "shadow":
             with suppress(RunsWhole):
                 settled[KEY] |= self._sample(expression, plan, settled.get("hits", {}).get("hits", []))

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from opensearchpy import OpenSearch, RequestError, TransportError
@@ -13,7 +14,7 @@ from classmark.mappings.binding.binding import Binding, not_attached
 from classmark.mappings.binding.catalog import Catalog
 from classmark.mappings.cluster.connection import Caller, cluster_errors
 from classmark.mappings.document.sources import SourceFields
-from classmark.retrieval.executor import WRAPPING_MAY_CAUSE, Body, Executor, ShadowSampler
+from classmark.retrieval.executor import WRAPPING_MAY_CAUSE, Body, Executor, Request, ShadowSampler, run
 from classmark.retrieval.query.requests import text_search
 from classmark.retrieval.route import RunsWhole
 from classmark.retrieval.routing.explanation import RouteExplanation, trace
@@ -47,8 +48,8 @@ class Searcher:
         spelt = {name: _spelt(value) for name, value in (params or {}).items()}
         with cluster_errors(self._client):
             plan = self._plan_or_none(index, body, spelt, mode)
-            routed = plan and self._follow(plan, index, body, spelt)
-            return routed or self._send(index, body, spelt)
+            searches = {0: self._executor.steps(index, plan, body, spelt)} if plan else {}
+            return run(searches, partial(self._send_routed, index)).get(0) or self._send(index, body, spelt)
 
     def rewrite(self, index: str, body: Body, *, mode: str | None = None) -> dict[str, Any]:
         """The body with its query restricted, to send as you like. Its total then counts the route alone."""
@@ -101,13 +102,13 @@ class Searcher:
             warnings.warn(f"The search runs whole, as routing failed: {fault}", stacklevel=3)
             return None
 
-    def _follow(self, plan: Plan, index: str, body: Body, params: dict[str, str]) -> dict[str, Any] | None:
+    def _send_routed(self, index: str, requests: dict[int, Request]) -> list[Body | None]:
         try:
-            return self._executor.settle(index, plan, self._send(index, *plan.request(body, params)))
+            return [self._send(index, *request) for request in requests.values()]
         except TransportError as error:
             if error.status_code not in WRAPPING_MAY_CAUSE:
                 raise
-            return None
+            return [None]
 
     def _send(self, index: str, body: Body, params: Mapping[str, str]) -> dict[str, Any]:
         if changed := self._off_our_fields(index, body, params):

@@ -3,7 +3,7 @@
 Only the top level of a body or a response is rebuilt. The query, the hits and all else keep their bytes.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote
 
 import msgspec
@@ -12,11 +12,11 @@ from classmark.engine.errors import ClassmarkError
 from classmark.gateway import fieldless, msearch
 from classmark.gateway.msearch import members
 from classmark.http.context import Gateway, log
-from classmark.http.messages import Call, Refusal, Reply
+from classmark.http.messages import Call, Refusal, Relayed, Reply
 from classmark.mappings.cluster.connection import ClusterError
-from classmark.retrieval.executor import WRAPPING_MAY_CAUSE
+from classmark.retrieval.executor import WRAPPING_MAY_CAUSE, Body, Request, Send, Steps, run
 from classmark.retrieval.route import RunsWhole
-from classmark.retrieval.routing.plan import KEY, Plan
+from classmark.retrieval.routing.plan import KEY
 from classmark.retrieval.routing.state import Mode, check_mode
 
 HEADER = "X-Classmark-Route"
@@ -38,7 +38,7 @@ def handle(gateway: Gateway, call: Call) -> Reply:
     route = searches.one if endpoint == "_search" else searches.many
     try:
         reply = route(named[0] if named else params.get("index", ""), content, params)
-    except Refusal:
+    except (Refusal, Relayed):
         raise
     except Exception as fault:
         if not isinstance(fault, ClassmarkError):
@@ -53,73 +53,86 @@ def handle(gateway: Gateway, call: Call) -> Reply:
     return reply.with_json(reply.content(), call) if "pretty" in params and reply.status == 200 else reply
 
 
-class _Routed(NamedTuple):
-    expression: str
-    plan: Plan
-    body: bytes
-    params: dict[str, str]
-
-
 class _Searches:
     """Those of one request. Each method gives None for what must run whole."""
 
     def __init__(self, gateway: Gateway, call: Call, mode: Mode | None) -> None:
         self._gateway, self._call, self._mode = gateway, call, mode
         self._executor, self._metrics = gateway.executor(call), gateway.metrics
+        self._replies: list[Reply] = []
 
     def one(self, expression: str, content: bytes, params: dict[str, str]) -> Reply | None:
-        if (routed := self._plan(expression, content, params)) is None:
-            self._metrics.searches("whole").inc()
+        def send(requests: dict[int, Request]) -> list[Body | None]:
+            body, sent_params = requests[0]
+            reply = self._send_routed(fieldless.with_json(self._call, msgspec.json.encode(body), sent_params))
+            return [reply and _opened(reply.content())]
+
+        if not (answers := self._run({0: self._steps(expression, content, params)}, send)):
             return None
-        reply = self.send(fieldless.with_json(self._call, routed.body, routed.params))
-        if reply.status != 200:
-            return None if reply.status in WRAPPING_MAY_CAUSE else reply
-        settled = self._settle(routed, reply.content())
-        return reply.with_body(settled).with_header(HEADER, _header(routed.plan)) if settled else None
+        reply = self._replies[-1].with_body(msgspec.json.encode(answers[0]))
+        return reply.with_header(HEADER, _header(answers[0][KEY]))
 
     def many(self, expression: str, content: bytes, params: dict[str, str]) -> Reply | None:
         if "filter_path" in params:
             return None
         pairs = msearch.pairs_of(content)
-        items = [
-            None if own is None else self._plan(own.get("index", expression), body, params | own)
-            for own, body in ((msearch.options_of(head), body) for head, body in pairs)
-        ]
-        self._metrics.searches("whole").inc(items.count(None))
-        if not any(items):
-            return None
-        sent = [(head, item.body if item else body) for (head, body), item in zip(pairs, items, strict=True)]
-        reply = self.send(self._call.with_body(msearch.joined(sent)))
-        if reply.status != 200:
-            return None if reply.status in WRAPPING_MAY_CAUSE else reply
-        answered = zip(items, msearch.responses_of(reply), strict=True)
-        settled = [self._settle(item, one) if item else bytes(one) for item, one in answered]
-        plans = [item.plan for item, one in zip(items, settled, strict=True) if item and one]
-        reply = msearch.completed(self.send, self._call, pairs, reply, settled)
-        return reply.with_header(HEADER, _header(plans[0])) if plans and reply.status == 200 else reply
+        searches = {
+            number: None if own is None else self._steps(own.get("index", expression), body, params | own)
+            for number, (own, body) in enumerate((msearch.options_of(head), body) for head, body in pairs)
+        }
+        settled: list[bytes | None] = [None] * len(pairs)
 
-    def _plan(self, expression: str, content: bytes, params: dict[str, str]) -> _Routed | None:
+        def send(requests: dict[int, Request]) -> list[Body | None]:
+            """The searches that run whole go along with the first batch."""
+            sent = {} if self._replies else dict(enumerate(pairs))
+            sent |= {at: (pairs[at][0], msgspec.json.encode(body)) for at, (body, _) in requests.items()}
+            if not (reply := self._send_routed(self._call.with_body(msearch.joined(list(sent.values()))))):
+                return [None] * len(requests)
+            responses = dict(zip(sent, msearch.responses_of(reply), strict=True))
+            for at in sent.keys() - requests.keys():
+                settled[at] = bytes(responses[at])
+            return [_opened(responses[at]) for at in requests]
+
+        answers = self._run(searches, send)
+        if not self._replies:
+            return None
+        for at, answer in answers.items():
+            settled[at] = msgspec.json.encode(answer)
+        reply = msearch.completed(self.send, self._call, pairs, self._replies[0], settled)
+        is_routed = answers and reply.status == 200
+        return reply.with_header(HEADER, _header(answers[min(answers)][KEY])) if is_routed else reply
+
+    def send(self, call: Call) -> Reply:
+        return fieldless.handle(self._gateway, call, executor=self._executor)
+
+    def _steps(self, expression: str, content: bytes, params: dict[str, str]) -> Steps | None:
         try:
             body, raw = _read(content)
             plan = self._executor.plan(expression, body, params, self._mode)
         except RunsWhole:
             return None
-        sent, sent_params = plan.request(raw, params)
-        return _Routed(expression, plan, msgspec.json.encode(sent), sent_params)
+        return self._executor.steps(expression, plan, raw, params)
 
-    def send(self, call: Call) -> Reply:
-        return fieldless.handle(self._gateway, call, executor=self._executor)
-
-    def _settle(self, routed: _Routed, response: bytes | msgspec.Raw) -> bytes | None:
-        plan = routed.plan
-        settled = self._executor.settle(routed.expression, plan, _opened(response, plan))
-        self._metrics.searches(plan.mode if settled else "run_again").inc()
-        if settled is None:
+    def _send_routed(self, call: Call) -> Reply | None:
+        reply = self.send(call)
+        if reply.status in WRAPPING_MAY_CAUSE:
             return None
-        self._metrics.share(plan.mode).observe(plan.share)
-        if "kept" in settled[KEY]:
-            self._metrics.kept.observe(settled[KEY]["kept"])
-        return msgspec.json.encode(settled)
+        if reply.status != 200:
+            raise Relayed(reply)
+        self._replies.append(reply)
+        return reply
+
+    def _run(self, searches: dict[int, Steps | None], send: Send) -> dict[int, dict[str, Any]]:
+        planned = {number: steps for number, steps in searches.items() if steps}
+        answers = run(planned, send)
+        for number in searches:
+            report = answers[number][KEY] if number in answers else {}
+            self._metrics.searches(report.get("mode", "run_again" if number in planned else "whole")).inc()
+            if report:
+                self._metrics.share(report["mode"]).observe(report["share"])
+            if "kept" in report:
+                self._metrics.kept.observe(report["kept"])
+        return answers
 
 
 def _read(content: bytes) -> tuple[dict[str, Any], dict[str, msgspec.Raw]]:
@@ -139,25 +152,24 @@ def _read(content: bytes) -> tuple[dict[str, Any], dict[str, msgspec.Raw]]:
     return body, raw
 
 
-def _opened(response: bytes | msgspec.Raw, plan: Plan) -> dict[str, Any]:
+def _opened(response: bytes | msgspec.Raw) -> dict[str, Any]:
     """The response, parsed only as far as settling it needs."""
     opened: dict[str, Any] = members(response)
     if "hits" in opened:
         opened["hits"] = hits = members(opened["hits"])
         if "total" in hits:
             opened["hits"]["total"] = _any_object(hits["total"])
-    for name in ("_shards", "aggregations") if plan.counts_groups else ("_shards",):
-        if name in opened:
-            opened[name] = _any_object(opened[name])
+    if "_shards" in opened:
+        opened["_shards"] = _any_object(opened["_shards"])
     return opened
 
 
-def _header(plan: Plan) -> str:
+def _header(report: Body) -> str:
     """Class codes are users' text, and there may be more than a header holds."""
-    codes = quote(",".join(plan.classes)[:_LONGEST_HEADER], safe=",")
+    codes = quote(",".join(report["classes"])[:_LONGEST_HEADER], safe=",")
     if len(codes) >= _LONGEST_HEADER:
         codes = codes[:_LONGEST_HEADER].rpartition(",")[0]
-    return f"{plan.mode}; share={plan.share:.4f}; classes={codes}"
+    return f"{report['mode']}; share={report['share']:.4f}; classes={codes}"
 
 
 def _mode(asked: str) -> Mode:

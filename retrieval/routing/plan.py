@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import msgspec
+
 from classmark.mappings.document.layout import INDEXED_ORDINAL, ORDINAL
 from classmark.retrieval.query.query_types import QueryEvidence
 from classmark.retrieval.query.requests import Search
@@ -129,7 +131,7 @@ class Plan:
         if found < self.floor or response.get("_shards", {}).get("failed"):
             return None
         if self.counts_groups:
-            (groups,) = settled.pop("aggregations").values()
+            (groups,) = msgspec.json.decode(msgspec.json.encode(settled.pop("aggregations"))).values()
             if groups["value"] < self.floor:
                 return None
         hits["total"] = {
