@@ -17,7 +17,7 @@ BODY = json.dumps({"query": SPACE}).encode()
     [
         ("POST", "_search", BODY, {}),
         ("GET", "_search?pretty&size=5", BODY, {}),
-        ("POST", "_search", gzip.compress(BODY), {"Content-Encoding": "gzip"}),
+        ("POST", "_search", gzip.compress(BODY, mtime=0), {"Content-Encoding": "gzip"}),
         ("GET", "_search?q=orbit+planet&df=text", None, {}),
         ("POST", "_search?q=orbit%20planet", b'{"query":{"match":{"text":"oven"}},"size":3}', {}),
         ("POST", "_search?track_total_hits=false", BODY, {}),
