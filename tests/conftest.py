@@ -11,24 +11,21 @@ from classmark.local.node import Node, free_port
 from classmark.mappings.binding.attach import attach
 from classmark.mappings.cluster.connection import connect
 from tests import corpus
+from tests.lanes import lane_of
 
-pytest_plugins = ["tests.distribution.wheel", "tests.gateway_fixtures", "tests.routed"]
+pytest_plugins = ["tests.distribution.wheel", "tests.kernels", "tests.gateway_fixtures", "tests.routed"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-# These nodes live too briefly to repay Java's optimising compiler, which doubles the work of starting one.
-os.environ.setdefault("OPENSEARCH_JAVA_OPTS", "-XX:TieredStopAtLevel=1")
+# These nodes live too briefly to repay Java's optimising compiler or its concurrent collector.
+os.environ.setdefault("OPENSEARCH_JAVA_OPTS", "-XX:TieredStopAtLevel=1 -XX:-UseG1GC -XX:+UseSerialGC")
 
 
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(items):
-    """Two lanes that can run side by side.
-
-    Tests on the shared node keep to one, in order, because some of them damage its stored models on purpose.
-    """
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("node" if "node_url" in item.fixturenames else "rest"))
+        item.add_marker(pytest.mark.xdist_group(lane_of(item)))
 
 
 @pytest.fixture(scope="session")

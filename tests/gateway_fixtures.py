@@ -17,6 +17,8 @@ from urllib.parse import urlsplit
 import pytest
 from opensearchpy import OpenSearch
 
+from tests.kernels import compile_for_gateways
+
 SERVE = [sys.executable, "-c", "from classmark.cli.main import main; main()", "serve"]
 
 
@@ -24,6 +26,7 @@ class RunningGateway:
     """A gateway on a free port, in front of `cluster_url`. Leaving the `with` block kills it."""
 
     def __init__(self, cluster_url, *options, env=None, ulimit=None):
+        compile_for_gateways()
         serve = ["sh", "-c", f'ulimit {ulimit} && exec "$@"', "sh", *SERVE] if ulimit else SERVE
         self._directory = tempfile.TemporaryDirectory()
         self._log = Path(self._directory.name, "log")

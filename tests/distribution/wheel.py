@@ -16,6 +16,8 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
+from tests.lanes import lane_of
+
 ROOT = Path(__file__).parents[2]
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 FOLDERS = PYPROJECT["tool"]["setuptools"]["package-dir"]
@@ -41,7 +43,11 @@ class Wheel:
     def __init__(self, folder):
         self.folder, self.python = folder, folder / "venv/bin/python"
         inherited = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-        self._environment = inherited | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(folder / "kernels")}
+        self._environment = inherited | {
+            "NUMBA_BOUNDSCHECK": "1",
+            "NUMBA_CACHE_DIR": str(folder / "kernels"),
+            "NUMBA_OPT": "1",  # compiles sooner; at 0, some kernels cannot be cached
+        }
         # Built from a copy, since setuptools would add what an earlier build left in the checkout.
         for name in FOLDERS.values():
             shutil.copytree(ROOT / name, folder / "source" / name)
@@ -106,5 +112,5 @@ def pytest_collection_modifyitems(items):
     """If any test needs the wheel, the first in its lane begins it, and those that need it come last."""
     items.sort(key=lambda item: "wheel" in item.fixturenames)
     if items and "wheel" in items[-1].fixturenames:
-        first = next(item for item in items if "node_url" in item.fixturenames)
+        first = next(item for item in items if lane_of(item) == lane_of(items[-1]))
         first.fixturenames.insert(0, "_wheel_begun")
