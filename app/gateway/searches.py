@@ -65,7 +65,7 @@ class _Searches:
         def send(requests: dict[int, Request]) -> list[Body | None]:
             body, sent_params = requests[0]
             reply = self._send_routed(fieldless.with_json(self._call, msgspec.json.encode(body), sent_params))
-            return [reply and _opened(reply.content())]
+            return [_opened(reply.content()) if reply else None]
 
         if not (answers := self._run({0: self._steps(expression, content, params)}, send)):
             return None
