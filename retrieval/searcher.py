@@ -1,5 +1,6 @@
 """Routed searches from Python, on an opensearch-py client and with no gateway."""
 
+import json
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,12 +14,17 @@ from classmark.engine.errors import ClassmarkError
 from classmark.mappings.binding.binding import Binding, not_attached
 from classmark.mappings.binding.catalog import Catalog
 from classmark.mappings.cluster.connection import Caller, cluster_errors
+from classmark.mappings.cluster.filter_path import filter_reply
 from classmark.mappings.document.sources import SourceFields
-from classmark.retrieval.executor import WRAPPING_MAY_CAUSE, Body, Executor, Request, ShadowSampler, run
-from classmark.retrieval.query.requests import text_search
+from classmark.retrieval.audit.auditor import Auditor
+from classmark.retrieval.executor import Body, Executor
+from classmark.retrieval.query.requests import Request
+from classmark.retrieval.query.templates import text_search
 from classmark.retrieval.route import RunsWhole
 from classmark.retrieval.routing.explanation import RouteExplanation, trace
-from classmark.retrieval.routing.plan import Plan
+from classmark.retrieval.routing.inquiry import Inquiry
+from classmark.retrieval.routing.pages import WRAPPING_MAY_CAUSE, after_first_page, first_page, run
+from classmark.retrieval.routing.plan import KEY, Plan
 from classmark.retrieval.routing.planner import Planner
 from classmark.retrieval.routing.state import Mode, RoutingState, check_mode
 
@@ -26,19 +32,26 @@ from classmark.retrieval.routing.state import Mode, RoutingState, check_mode
 class Searcher:
     """Safe for threads, and worth keeping: it holds the routing tables.
 
-    With `keep`, it routes as if calibrated for that share of the top 10, even where that does not pay.
-    A `planner` shares its tables with other searchers; searches still go through `client`.
+    With `keep`, it routes as if calibrated for that share of the top 10, proven or not.
+    A `planner` shares its tables with other searchers; searches still go through `client`. Unless `audits` is
+    false, a few searches are run again on a thread, to prove their shapes and keep the verdicts true.
     """
 
     def __init__(
-        self, client: OpenSearch, *, keep: float | None = None, planner: Planner | None = None
+        self,
+        client: OpenSearch,
+        *,
+        keep: float | None = None,
+        planner: Planner | None = None,
+        audits: bool = True,
     ) -> None:
         if keep is not None and not 0 < keep < 1:
             raise ClassmarkError(f"keep is a share of the top 10, between 0 and 1. It was {keep}.")
         self._client, self._keep = client, keep
         self._planner = planner or Planner(Catalog(client))
+        auditor = Auditor(self._planner) if audits and keep is None else None
         # An identity of its own, since a shared planner keeps counts for each caller.
-        self._executor = Executor(self._planner, Caller.of(client, object()), ShadowSampler())
+        self._executor = Executor(self._planner, Caller.of(client, object()), auditor)
 
     def search(
         self, index: str, body: Body | str, *, mode: str | None = None, params: Body | None = None
@@ -47,14 +60,37 @@ class Searcher:
         body = self.body(index, body) if isinstance(body, str) else body
         spelt = {name: _spelt(value) for name, value in (params or {}).items()}
         with cluster_errors(self._client):
-            plan = self._plan_or_none(index, body, spelt, mode)
-            searches = {0: self._executor.steps(index, plan, body, spelt)} if plan else {}
-            return run(searches, partial(self._send_routed, index)).get(0) or self._send(index, body, spelt)
+            inquiry, plan = self._planned(index, body, spelt, mode)
+            searches = {0: self._executor.steps(inquiry, plan)} if inquiry and plan else {}
+            if not (response := run(searches, partial(self._send_routed, index)).get(0)):
+                response = self._send(index, body, spelt)
+            elif "filter_path" in spelt:
+                shown = filter_reply(json.dumps(response).encode(), spelt["filter_path"])
+                response = json.loads(shown) | {KEY: response[KEY]}
+        if inquiry:
+            self._executor.audit(inquiry)
+        return response
 
     def rewrite(self, index: str, body: Body, *, mode: str | None = None) -> dict[str, Any]:
-        """The body with its query restricted, to send as you like. Its total then counts the route alone."""
-        plan = self._plan_or_none(index, body, {}, mode)
-        routed = {**body, "query": plan.query(body)} if plan else dict(body)
+        """One body, restricted to classes, to send as you like. Its total then counts the route alone.
+
+        For a later page it runs the first, and gives the body for the plain ranking without those hits.
+        """
+        inquiry, plan = self._planned(index, body, {}, mode, classes_only=True)
+        routed = dict(body)
+        if inquiry and plan and (plan.pinned or plan.mode in ("boost", "shadow")):
+            routed = plan.narrowed(body)
+        elif inquiry and plan and (plan.counts_route or not plan.search.counts):
+            if not plan.search.start:
+                routed = plan.narrowed(body)
+            elif plan.search.start >= plan.search.size:
+                with cluster_errors(self._client):
+                    first = self._send(index, *first_page(plan, plan.search.request(body, {})))
+                routed = (
+                    after_first_page(plan, body, first)
+                    if len(first["hits"]["hits"]) == plan.search.size
+                    else routed
+                )
         changed = self._off_our_fields(index, routed, {})
         return changed[0] if changed else routed
 
@@ -71,7 +107,8 @@ class Searcher:
             with suppress(RunsWhole):
                 explanation = trace(self._planner.router(name, table), text)
         try:
-            plan = self._executor.plan(index, body or self.body(index, text), {}, _mode(mode), self._keep)
+            inquiry = self._executor.read(index, body or self.body(index, text), {}, _mode(mode))
+            plan = self._executor.plan(inquiry, self._keep)
         except RunsWhole as reason:
             return replace(explanation, reason=str(reason))
         return replace(explanation, classes=tuple(plan.classes), share=plan.share, pinned=plan.pinned)
@@ -92,15 +129,18 @@ class Searcher:
             self._client.indices.get_mapping(index=index)  # a missing index has a message of its own
         raise not_attached(index)
 
-    def _plan_or_none(self, index: str, body: Body, params: dict[str, str], mode: str | None) -> Plan | None:
-        known_mode = _mode(mode)
+    def _planned(
+        self, index: str, body: Body, params: dict[str, str], mode: str | None, classes_only: bool = False
+    ) -> tuple[Inquiry | None, Plan | None]:
+        inquiry, known_mode = None, _mode(mode)
         try:
-            return self._executor.plan(index, body, params, known_mode, self._keep)
+            inquiry = self._executor.read(index, body, params, known_mode)
+            return inquiry, self._executor.plan(inquiry, self._keep, classes_only)
         except RunsWhole:
-            return None
+            return inquiry, None
         except Exception as fault:
             warnings.warn(f"The search runs whole, as routing failed: {fault}", stacklevel=3)
-            return None
+            return None, None
 
     def _send_routed(self, index: str, requests: dict[int, Request]) -> list[Body | None]:
         try:

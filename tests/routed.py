@@ -1,13 +1,24 @@
 """A calibrated index for the tests of routing, and ways to compare its answers."""
 
+import dataclasses
 import uuid
 
 import pytest
+from msgspec.structs import replace
 
 import classmark
 from classmark.mappings.binding.binding import read_bindings
+from classmark.mappings.binding.catalog import Catalog
+from classmark.mappings.binding.indices import find_indices
+from classmark.mappings.binding.shapes import shapes_name
+from classmark.mappings.cluster.connection import Caller
+from classmark.mappings.cluster.store import STORE_INDEX, get_blob, put_blob, read_record
+from classmark.retrieval.audit.judge import evidence_on
 from classmark.retrieval.calibration import trials
-from classmark.retrieval.routing.state import RoutingState, delete_table
+from classmark.retrieval.executor import Executor
+from classmark.retrieval.routing.planner import Planner
+from classmark.retrieval.routing.state import RoutingState, delete_table, update_state
+from classmark.retrieval.verdicts.evidence import Moments
 from tests import corpus
 
 SPACE = {"multi_match": {"query": "orbit planet the", "fields": ["title", "text"]}}
@@ -25,11 +36,30 @@ def fill(client, index, model, documents, **options):
 
 
 def calibrate(client, index, queries=None, sources=60, **options):
-    """On a few hundred queries, where a user's calibration takes thousands."""
+    """On a few hundred queries, where a user's takes thousands. Only `filter` routes so small an index."""
+    options.setdefault("mode", "filter")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(trials, "SOURCES", sources)
         (report,) = classmark.calibrate(client, index, queries, **options)
     return report
+
+
+def given_verdict(client, index, body, option):
+    """Record that the shape of `body` has earned `option`, as it would on a large index."""
+    planner = Planner(Catalog(client))
+    inquiry = Executor(planner, Caller.of(client)).read(index, body, {}, "auto")
+    earned = replace(
+        evidence_on(planner, inquiry),
+        width=0 if option.kind != "classes" else option.width,
+        quickest=option,
+        speeds={option.timed_as: Moments(60, 1, 0)},
+    )
+    planner.verdicts.update(inquiry.targets[0].state.table, lambda _: {earned.status.id: earned})
+
+
+def shapes_of(client, index):
+    """By outline and length."""
+    return {(one.outline, one.length): one for one in classmark.status(client, index).indices[0].shapes}
 
 
 def state_of(client, index):
@@ -42,6 +72,31 @@ def ranking(response):
 
 def untimed(response):
     return {key: value for key, value in response.items() if key != "took"}
+
+
+@pytest.fixture
+def copied(client, calibrated, index):
+    """A copy of the calibrated index, with a table and verdicts of its own, for a test to change."""
+    table = f"routing:{uuid.uuid4().hex}"
+    original = state_of(client, calibrated).table
+    described = client.indices.get(index=calibrated)[calibrated]
+    settings = {"sort": described["settings"]["index"]["sort"]}
+    client.indices.create(index=index, body={"mappings": described["mappings"], "settings": settings})
+    client.reindex(body={"source": {"index": calibrated}, "dest": {"index": index}}, refresh=True)
+    put_blob(client, table, get_blob(client, original))
+    client.index(
+        index=STORE_INDEX, id=shapes_name(table), body=read_record(client, shapes_name(original)).values
+    )
+    (described,) = find_indices(client, index)
+
+    def own(state, _):
+        return dataclasses.replace(
+            state, table=table, census=dataclasses.replace(state.census, uuid=described.uuid)
+        )
+
+    update_state(client, index, own, wait=False)
+    yield index
+    delete_table(client, table)
 
 
 @pytest.fixture(scope="session")

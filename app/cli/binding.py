@@ -1,6 +1,6 @@
 """`attach`, `detach` and `status`: an index and its model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,10 @@ if TYPE_CHECKING:
     from opensearchpy import OpenSearch
 
     from classmark.mappings.binding.rebinding import Rebound
+    from classmark.mappings.binding.shapes import ShapeStatus
     from classmark.mappings.binding.status import IndexStatus
+
+_WORDS = {"short": "1 to 4", "medium": "5 to 24", "long": "25 up"}
 
 template_option = click.option("--template", is_flag=True, help="INDEX is the name of an index template.")
 
@@ -140,7 +143,7 @@ def _status_lines(status: "IndexStatus") -> Iterator[str]:
     yield f"  reads     {', '.join(status.fields.title_and_text)}"
     if status.fields.label:
         yield f"  labels    {status.fields.label}"
-    yield f"  routing   {'calibrated' if status.calibrated else 'not calibrated'}"
+    yield f"  routing   {f'calibrated, mode {status.mode}' if status.calibrated else 'not calibrated'}"
     yield f"  coverage  {status.coverage:.1%}: {status.current:,} current, {status.missing:,} with no codes"
     is_sampled = 0 < status.checked < status.current + status.changed
     sampled = f" (estimated from {status.checked:,})" if is_sampled else ""
@@ -151,3 +154,15 @@ def _status_lines(status: "IndexStatus") -> Iterator[str]:
         yield f"  {status.problem}"
     elif status.stale or status.missing:
         yield f"  To bring them up to date: classmark backfill {status.index}"
+    yield from shape_lines(status.shapes)
+
+
+def shape_lines(shapes: Sequence["ShapeStatus"]) -> Iterator[str]:
+    if shapes:
+        heading = f"{'state':20}{'top 10 kept':>12}{'searched':>10}{'speed':>7}"
+        yield f"  {'shape':14}{'words':9}{heading}  what it is"
+    for one in shapes:
+        state = f"routed by {one.plan}" if one.plan else one.state
+        kept, share = ("-" if figure is None else f"{figure:.1%}" for figure in (one.kept, one.share))
+        speed = "-" if one.speed is None else f"{one.speed:.1f}x"
+        yield f"  {one.id:14}{_WORDS[one.length]:9}{state:20}{kept:>12}{share:>10}{speed:>7}  {one.outline}"

@@ -138,6 +138,7 @@ def _columns(
 @click.argument("index")
 @click.option("--queries", required=True, type=click.Path(allow_dash=True), help="Lines, TSV or BEIR's JSON.")
 @click.option("--qrels", type=click.Path(), help="Relevance judgments, as TREC or BEIR writes them.")
+@click.option("--search", metavar="FILE", help="A search body of your own, with {{query}} in a string.")
 @click.option("-k", "--top", default=10, help="The results that `kept` and nDCG look at.")
 @click.option("--depth", default=100, help="The results that MAP, recall, MRR and run files go down to.")
 @click.option("--runs", type=click.Path(file_okay=False, path_type=Path), help="A folder for TREC run files.")
@@ -149,13 +150,17 @@ def retrieval(
     index: str,
     queries: str,
     qrels: str | None,
+    search: str | None,
     encoding: str | None,
     top: int,
     **options: Any,
 ) -> "RetrievalReport":
-    """Run the same queries on INDEX plain, filtered and boosted, and compare."""
+    """Run the same queries on INDEX plain and in each routing mode, and compare."""
     from classmark.evaluation.retrieval.evaluate import evaluate_retrieval
-    from classmark.files.queries import read_qrels, read_queries
+    from classmark.files.queries import read_qrels, read_queries, read_template
 
     texts, judgments = read_queries(queries, encoding), read_qrels(qrels, encoding) if qrels else None
-    return evaluate_retrieval(client, index, texts, judgments, k=top, progress=progress, **options)
+    body = read_template(search, encoding) if search else None
+    return evaluate_retrieval(
+        client, index, texts, judgments, search=body, k=top, progress=progress, **options
+    )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from classmark.cli.binding import shape_lines
 from classmark.cli.connection import client_options
 from classmark.cli.options import encoding_option, json_option, print_json, print_line, progress
 
@@ -16,8 +17,7 @@ if TYPE_CHECKING:
     from classmark.retrieval.calibration.calibrate import Calibration
     from classmark.retrieval.routing.explanation import RouteExplanation
 
-MODE = click.Choice(["filter", "boost", "shadow", "off"])
-_WORDS = {"short": "1 to 4", "vague": "1 to 4", "medium": "5 to 24", "long": "25 or more"}
+MODE = click.Choice(["auto", "filter", "boost", "shadow", "off"])
 
 _CLASSES_SHOWN = 8
 _FACETS_SHOWN = 20
@@ -27,11 +27,17 @@ _HEADING = 100  # characters
 @click.command()
 @click.argument("index")
 @click.option("--queries", type=click.Path(path_type=Path), help="A log of real queries, one a line.")
-@click.option("--keep", default=0.95, help="Share of the plain top 10 that routed searches keep.")
 @click.option(
-    "--route-facets", is_flag=True, help="Route searches with facets, which then describe the route."
+    "--search",
+    "searches",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="A search body of your own with {{query}} in a string, to prove ahead of traffic. Repeatable.",
 )
-@click.option("--mode", type=MODE, default="filter", help="For searches that do not name one.")
+@click.option("--keep", default=0.95, help="Share of the plain top 10 that routed searches keep.")
+@click.option("--route-facets", is_flag=True, help="Let facets count only the route, which is quicker.")
+@click.option("--mode", type=MODE, default="auto", help="For searches that do not name one.")
 @encoding_option
 @json_option
 @client_options
@@ -39,18 +45,22 @@ def calibrate(
     client: "OpenSearch",
     index: str,
     queries: Path | None,
+    searches: tuple[Path, ...],
     keep: float,
     route_facets: bool,
     mode: str,
     encoding: str | None,
     as_json: bool,
 ) -> None:
-    """Measure what routing keeps on INDEX, and route its searches where that pays."""
-    from classmark.files.queries import read_queries
+    """Measure what routing keeps and saves on INDEX, and route its searches where that pays."""
+    from classmark.files.queries import read_queries, read_template
     from classmark.retrieval.calibration.calibrate import calibrate
 
     log = read_queries(queries, encoding).values() if queries else None
-    reports = calibrate(client, index, log, keep=keep, route_facets=route_facets, mode=mode, track=progress)
+    bodies = [read_template(path, encoding) for path in searches]
+    reports = calibrate(
+        client, index, log, searches=bodies, keep=keep, route_facets=route_facets, mode=mode, track=progress
+    )
     if as_json:
         print_json({"pays": any(report.pays for report in reports), "indices": reports})
         return
@@ -87,19 +97,15 @@ def pin(
 
 def _calibration_lines(report: "Calibration") -> Iterator[str]:
     yield f"{report.index}: {report.documents:,} documents, {report.classified:,} with a class"
-    if report.lengths:
-        yield f"  {'queries':8}{'words':12}{'tried':>6}{'top 10 kept':>13}{'index searched':>16}{'speed':>8}"
-    for one in report.lengths:
-        speed = f"{one.speedup:.1f}x" if one.speedup else "-"
-        figures = f"{one.queries:6,}{one.kept:13.1%}{one.share:16.1%}{speed:>8}"
-        yield f"  {one.name:8}{_WORDS[one.name]:12}{figures}" + (
-            "" if one.pays else "  does not pay: runs whole"
-        )
+    yield from shape_lines(report.shapes)
     if not report.pays:
         yield f"  Routing does not pay, so searches run whole. {report.reason}"
         return
-    facets = "Facets describe the route." if report.route_facets else "Searches with facets run whole."
-    yield f"  Routing pays. The mode is {report.mode}. {facets}"
+    facets = "Facets describe the route." if report.route_facets else "Totals and facets stay exact."
+    if report.mode == "auto":
+        yield f"  Routing pays. The mode is auto, so only the shapes that gain are routed. {facets}"
+    else:
+        yield f"  Routes keep the target. The mode is {report.mode}, which does not ask about speed. {facets}"
     if not report.sorted:
         yield f"  It is not sorted by class, which costs speed. Run: classmark reorganize {report.index}"
 
@@ -147,12 +153,12 @@ def _result_lines(response: dict[str, Any], bindings: dict[str, "Binding"]) -> I
         f"{'At least ' if total['relation'] == 'gte' else ''}{total['value']:,} hits in {response['took']} ms"
     )
     if route := response.get("classmark"):
-        verb = {"filter": "searching", "boost": "favouring", "shadow": "and routing would search"}[
-            route["mode"]
-        ]
+        verb = {"boost": "favouring", "shadow": "and routing would search"}.get(route["mode"], "searching")
         more = len(route["classes"]) - _CLASSES_SHOWN
         classes = ", ".join(route["classes"][:_CLASSES_SHOWN]) + (f" and {more} more" if more > 0 else "")
-        yield f"{found}, {verb} {route['share']:.1%} of the index: {classes}"
+        by = f" by {route['keywords']} keywords" if "keywords" in route else ""
+        part = f"{route['share']:.1%} of the index{by}: {classes}" if classes else f"the whole index{by}"
+        yield f"{found}, {verb} {part}"
         if "kept" in route:
             yield f"It would keep {route['kept']:.0%} of the top hits."
     else:

@@ -21,6 +21,7 @@ _CALLS: dict[str, tuple[type[ViewRequest], Callable[[IndexAccess, Any], object]]
     "time": (search.SearchForm, search.time_query),
     "explain": (explain.Text, explain.explain),
     "document": (explain.DocumentChoice, explain.fetch_document),
+    "shapes": (ViewRequest, overview.shapes),
     "counts": (ViewRequest, classes.count),
     "coverage": (ViewRequest, classes.coverage),
     "class": (classes.Class, classes.show),

@@ -1,15 +1,19 @@
-"""Query files and relevance judgments, as lines, tables, BEIR's files or TREC's."""
+"""Search bodies, and queries and relevance judgments as lines, tables, BEIR's files or TREC's."""
 
+import json
 import os
 import re
 from collections.abc import Iterable
 
 from classmark.engine.errors import ClassmarkError
 from classmark.files.columns import PartFinder
-from classmark.files.opening import name_of
+from classmark.files.opening import as_text, name_of, open_bytes
 from classmark.files.reader import read_rows
 from classmark.files.rows import Broken, Row, refuse
+from classmark.retrieval.query.templates import EXAMPLE, Template, checked_template
 
+LONGEST_SEARCH = 1 << 20  # characters
+_REQUEST_LINE = re.compile(r"\A(\s*)(?:GET|POST) [^\s?]*_search *$", re.MULTILINE)
 _QUERY_COLUMNS = {
     "id": ("query_id", "qid", "id", "_id", "topic_id"),
     "text": ("query", "text", "query_text", "question", "q", "queries", "search_term", "title"),
@@ -23,6 +27,22 @@ _QREL_COLUMNS = {
     "grade": ("score", "relevance", "rel", "grade", "rating", "label"),
 }
 _GRADE = re.compile(r"(-?\d{1,6})(?:[.,]0+)?")
+
+
+def read_template(path: str | os.PathLike[str], encoding: str | None = None) -> Template:
+    """A search body with `{{query}}` in a string. A line such as `GET news/_search` may stand above it."""
+    name = name_of(os.fspath(path))
+    with open_bytes(os.fspath(path)) as stream:
+        text = as_text(stream, encoding).read(LONGEST_SEARCH + 1)
+    if len(text) > LONGEST_SEARCH:
+        raise ClassmarkError(f"{name} is over {LONGEST_SEARCH:,} characters long. Give one search body.")
+    try:
+        text.encode()
+        return checked_template(json.loads(_REQUEST_LINE.sub(r"\1", text, count=1)), name)
+    except UnicodeError:
+        raise ClassmarkError(f"{name} is not {encoding or 'UTF-8'}. Name its --encoding.") from None
+    except (ValueError, RecursionError) as error:
+        raise ClassmarkError(f"{name} is not JSON ({error}). Write one body, such as {EXAMPLE}.") from None
 
 
 def read_queries(path: str | os.PathLike[str], encoding: str | None = None) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """The gateway's own endpoints under `/_classmark/`: `classify`, `match`, `health` and `metrics`."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -8,12 +9,14 @@ import flask
 import msgspec
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from classmark.engine.errors import ClassmarkError
 from classmark.http.context import current
 from classmark.http.messages import Refusal, json_reply
 from classmark.http.views import attached_model, read_json, respond
 from classmark.mappings.document.sources import Source, field_columns
 from classmark.mappings.document.stored import Annotator
 from classmark.model.model import Model
+from classmark.retrieval.routing.planner import MOST_TABLES
 
 MAX_DOCUMENTS = 100_000
 
@@ -77,7 +80,12 @@ def health() -> flask.Response:
 
 @blueprint.get("/metrics")
 def metrics() -> flask.Response:
-    return flask.Response(current()[0].metrics.report(), content_type=CONTENT_TYPE_LATEST)
+    gateway, shapes = current()[0], {}
+    with suppress(ClassmarkError):  # the counters are wanted most while the cluster is down
+        attached = [index for index in gateway.catalog.indices("") if index.binding]
+        for index in sorted(attached, key=lambda index: -index.created)[:MOST_TABLES]:
+            shapes |= {(str(index.uuid), shape.id): shape for shape in gateway.planner.shapes(index)}
+    return flask.Response(gateway.metrics.report(shapes), content_type=CONTENT_TYPE_LATEST)
 
 
 @blueprint.post("/match")

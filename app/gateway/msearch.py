@@ -26,7 +26,12 @@ def options_of(head: bytes) -> dict[str, str] | None:
     except msgspec.DecodeError:
         return None
     return {
-        name: ",".join(value) if isinstance(value, list) else str(value) for name, value in options.items()
+        name: ",".join(value)
+        if isinstance(value, list)
+        else value
+        if isinstance(value, str)
+        else str(value).lower()
+        for name, value in options.items()
     }
 
 

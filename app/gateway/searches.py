@@ -14,8 +14,11 @@ from classmark.gateway.msearch import members
 from classmark.http.context import Gateway, log
 from classmark.http.messages import Call, Refusal, Relayed, Reply
 from classmark.mappings.cluster.connection import ClusterError
-from classmark.retrieval.executor import WRAPPING_MAY_CAUSE, Body, Request, Send, Steps, run
+from classmark.mappings.cluster.filter_path import filter_reply
+from classmark.retrieval.query.requests import Request
 from classmark.retrieval.route import RunsWhole
+from classmark.retrieval.routing.inquiry import Inquiry
+from classmark.retrieval.routing.pages import WRAPPING_MAY_CAUSE, Response, Send, Steps, run
 from classmark.retrieval.routing.plan import KEY
 from classmark.retrieval.routing.state import Mode, check_mode
 
@@ -23,6 +26,7 @@ HEADER = "X-Classmark-Route"
 LARGEST_SEARCH = 1 << 20  # bytes
 _LONGEST_HEADER = 1000
 
+_raw_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _any_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
@@ -49,8 +53,12 @@ def handle(gateway: Gateway, call: Call) -> Reply:
             message = "Searched whole, as routing failed. The gateway's log has the cause."
         return gateway.admit(searches.send(call), "routing", message)
     if reply is None:
-        return searches.send(call)
-    return reply.with_json(reply.content(), call) if "pretty" in params and reply.status == 200 else reply
+        reply = searches.send(call)
+    elif "pretty" in params and reply.status == 200:
+        reply = reply.with_json(reply.content(), call)
+    if reply.status == 200:
+        searches.audit()
+    return reply
 
 
 class _Searches:
@@ -60,16 +68,22 @@ class _Searches:
         self._gateway, self._call, self._mode = gateway, call, mode
         self._executor, self._metrics = gateway.executor(call), gateway.metrics
         self._replies: list[Reply] = []
+        self._inquiries: list[Inquiry] = []
 
     def one(self, expression: str, content: bytes, params: dict[str, str]) -> Reply | None:
-        def send(requests: dict[int, Request]) -> list[Body | None]:
+        def send(requests: dict[int, Request]) -> list[Response | None]:
             body, sent_params = requests[0]
             reply = self._send_routed(fieldless.with_json(self._call, msgspec.json.encode(body), sent_params))
             return [_opened(reply.content()) if reply else None]
 
         if not (answers := self._run({0: self._steps(expression, content, params)}, send)):
             return None
-        reply = self._replies[-1].with_body(msgspec.json.encode(answers[0]))
+        answer = msgspec.json.encode(answers[0])
+        if "filter_path" in params:
+            answer = msgspec.json.encode(
+                members(filter_reply(answer, params["filter_path"])) | {KEY: answers[0][KEY]}
+            )
+        reply = self._replies[-1].with_body(answer)
         return reply.with_header(HEADER, _header(answers[0][KEY]))
 
     def many(self, expression: str, content: bytes, params: dict[str, str]) -> Reply | None:
@@ -82,7 +96,7 @@ class _Searches:
         }
         settled: list[bytes | None] = [None] * len(pairs)
 
-        def send(requests: dict[int, Request]) -> list[Body | None]:
+        def send(requests: dict[int, Request]) -> list[Response | None]:
             """The searches that run whole go along with the first batch."""
             sent = {} if self._replies else dict(enumerate(pairs))
             sent |= {at: (pairs[at][0], msgspec.json.encode(body)) for at, (body, _) in requests.items()}
@@ -105,13 +119,17 @@ class _Searches:
     def send(self, call: Call) -> Reply:
         return fieldless.handle(self._gateway, call, executor=self._executor)
 
+    def audit(self) -> None:
+        for inquiry in self._inquiries:
+            self._executor.audit(inquiry)
+
     def _steps(self, expression: str, content: bytes, params: dict[str, str]) -> Steps | None:
         try:
             body, raw = _read(content)
-            plan = self._executor.plan(expression, body, params, self._mode)
+            self._inquiries.append(inquiry := self._executor.read(expression, body, params, self._mode))
+            return self._executor.steps(inquiry, self._executor.plan(inquiry), raw)
         except RunsWhole:
             return None
-        return self._executor.steps(expression, plan, raw, params)
 
     def _send_routed(self, call: Call) -> Reply | None:
         reply = self.send(call)
@@ -157,6 +175,7 @@ def _opened(response: bytes | msgspec.Raw) -> dict[str, Any]:
     opened: dict[str, Any] = members(response)
     if "hits" in opened:
         opened["hits"] = hits = members(opened["hits"])
+        opened["hits"]["hits"] = _raw_items(hits["hits"])
         if "total" in hits:
             opened["hits"]["total"] = _any_object(hits["total"])
     if "_shards" in opened:
@@ -164,7 +183,7 @@ def _opened(response: bytes | msgspec.Raw) -> dict[str, Any]:
     return opened
 
 
-def _header(report: Body) -> str:
+def _header(report: Response) -> str:
     """Class codes are users' text, and there may be more than a header holds."""
     codes = quote(",".join(report["classes"])[:_LONGEST_HEADER], safe=",")
     if len(codes) >= _LONGEST_HEADER:

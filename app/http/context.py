@@ -2,9 +2,8 @@
 
 import logging
 import multiprocessing
-import threading
 import time
-from collections.abc import Callable, Container, Hashable
+from collections.abc import Callable, Container
 from urllib.parse import quote, urlencode
 
 import flask
@@ -17,43 +16,15 @@ from classmark.http.upstream import Upstream
 from classmark.ingest.annotate.annotation import Annotation, WriteMemory
 from classmark.mappings.binding.catalog import Catalog
 from classmark.mappings.cluster.connection import Caller, path_of
+from classmark.retrieval.audit.auditor import Auditor
 from classmark.retrieval.executor import Executor, ShadowSampler
 from classmark.retrieval.routing.planner import Planner
 
-_CREDIT = 16
-_MOST_KNOWN = 10_000
 _NOT_OK = range(201, 1000)
 
 CALL_KEY = "classmark.call"
 _WARN_EVERY_SECONDS = 60
 log = logging.getLogger("gunicorn.error")
-
-
-class Regulars:
-    """Counts pay only if their caller comes back, and none does where a header differs on every request.
-
-    So a new caller is counted for on credit, which each caller who comes back restores. Safe for threads.
-    """
-
-    def __init__(self) -> None:
-        self._came_back: dict[Hashable, bool] = {}
-        self._credit = _CREDIT
-        self._lock = threading.Lock()
-
-    def admits(self, caller: Hashable) -> bool:
-        """To be asked once for a request."""
-        with self._lock:
-            came_back = self._came_back.pop(caller, None)
-            self._came_back[caller] = came_back is not None
-            if len(self._came_back) > _MOST_KNOWN:
-                del self._came_back[next(iter(self._came_back))]
-            if came_back is None:
-                if not self._credit:
-                    return False
-                self._credit -= 1
-            elif not came_back:
-                self._credit = min(self._credit + 1, _CREDIT)
-            return True
 
 
 class Gateway:
@@ -63,7 +34,7 @@ class Gateway:
         self.send = upstream.send
         self.metrics = metrics
         self.bodies = Bodies(max_body)
-        self._regulars = Regulars()
+        self._auditor = Auditor(planner)
         self._sampler = ShadowSampler()
         self._planner = planner
         self._write_memory = WriteMemory()
@@ -107,7 +78,7 @@ class Gateway:
         return Caller(identity(headers), send)
 
     def executor(self, call: Call) -> Executor:
-        return Executor(self.planner, self.caller(call), self._sampler, self._regulars.admits)
+        return Executor(self.planner, self.caller(call), self._auditor, self._sampler)
 
     def annotation(self, call: Call) -> Annotation:
         return Annotation(self.catalog, self._write_memory, self.caller(call))

@@ -162,19 +162,23 @@ def _calibrate(cluster: OpenSearch, say: Say) -> None:
     say("Calibrating, so that routed searches keep the plain top 10")
     (calibration,) = calibrate(cluster, INDEX)
     for length in calibration.lengths:
-        say(
-            f"  {length.name} queries keep {length.kept:.0%} of it and search {length.share:.0%} of the index"
-        )
+        speed = f", at {length.speedup:.1f}x the plain speed" if length.speedup else ""
+        searched = f"search {length.share:.0%} of the index"
+        say(f"  {length.name} queries keep {length.kept:.0%} of it and {searched}{speed}")
+    say("The mode auto routes only what gets quicker, which little does on so small an index.")
+    say("The mode filter routes all the same. Each search below runs in both.")
 
 
 def _search(gateway: OpenSearch, text: str, say: Say) -> None:
-    query = {"multi_match": {"query": text, "fields": ["title", "text"]}}
-    reply: dict[str, Any] = gateway.search(index=INDEX, body={"query": query, "size": 3})
+    body = {"query": {"multi_match": {"query": text, "fields": ["title", "text"]}}, "size": 3}
     say(f'\n"{text}"')
-    if route := reply.get("classmark"):
-        say(f"  searched {route['share']:.0%} of the index, in the classes {', '.join(route['classes'])}")
-    else:
-        say("  searched the whole index")
+    for mode in "auto", "filter":
+        reply: dict[str, Any] = gateway.search(index=INDEX, body=body, params={"classmark": mode})
+        route = reply.get("classmark", {})
+        if classes := ", ".join(route.get("classes", ())):
+            say(f"  {mode} searched {route['share']:.0%} of the index, in the classes {classes}")
+        else:
+            say(f"  {mode} searched the whole index")
     for hit in reply["hits"]["hits"]:
         say(f"  {hit['_source']['classmark']['primary']!s:<13} {hit['_id']}: {hit['_source']['title'][:60]}")
 

@@ -21,12 +21,12 @@ from classmark.mappings.cluster.access import Access
 from classmark.mappings.cluster.connection import cluster_errors, connect
 from classmark.mappings.cluster.store import read_record, replace_record
 from classmark.retrieval.routing.filter_counts import GROWTH_SECONDS, Asker, FilterCounts
-from classmark.retrieval.routing.state import RoutingState, get_log
+from classmark.retrieval.routing.state import RoutingState, get_log, get_searches
 
 DUE = 0.1  # of the documents written since the last calibration
 _REST = 5  # times as long as that calibration took
 _RETRY_SECONDS = 600
-_CHECK_SECONDS = 60
+_CHECK_SECONDS = 10
 
 
 class Recalibration:
@@ -126,7 +126,9 @@ def _child() -> None:
 
     try:
         with connect(access) as client, cluster_errors(client):
-            calibrate_index(client, index, state, get_log(client, state.table))
+            calibrate_index(
+                client, index, state, get_log(client, state.table), get_searches(client, state.table)
+            )
     except ClassmarkError as error:
         sys.exit(" ".join(str(error).split()))
 

@@ -124,7 +124,7 @@ def serve(access: Access, settings: Settings) -> None:
         with connect(access, timeout=CATALOG_SECONDS) as client:  # closed, or workers would share its sockets
             warm_up(Catalog(client, directory, log=log))
         catalog = Catalog(connect(access, timeout=CATALOG_SECONDS), directory, log=log)
-        planner = Planner(catalog, Recalibration(catalog.client, access, log).notice)
+        planner = Planner(catalog, Recalibration(catalog.client, access, log).notice, directory)
         app = create_app(Gateway(upstream, planner, Metrics(directory), settings.max_body), guard)
         gc.freeze()  # the collector would touch, and so copy into each worker, every object made so far
         _Server(app, {**options, "bind": f"fd://{listener.detach()}"}).run()

@@ -30,6 +30,7 @@ from classmark.evaluation.retrieval.results import (
 from classmark.evaluation.retrieval.searching import Answer, QueryRunner
 from classmark.mappings.binding.binding import read_bindings
 from classmark.mappings.cluster.connection import cluster_errors
+from classmark.retrieval.query.templates import Template, checked_template
 from classmark.retrieval.routing.explanation import RouteExplanation
 from classmark.retrieval.routing.state import RoutingState
 from classmark.retrieval.searcher import Searcher
@@ -57,7 +58,7 @@ def regressions(
         documents = lost(runs["plain"][query], runs["filter"][query], k)
         classes = dict(Counter(runner.classes_of(documents).values()).most_common())
         text = runner.queries[query]
-        route = runner.searcher.explain(runner.index, text, mode="filter")
+        route = runner.explain(text)
         hurt.append(
             Regression(
                 query, text, kept, changes.get(query), list(route.classes), classes, _why(route, classes)
@@ -87,15 +88,20 @@ def evaluate_retrieval(
     queries: Mapping[str, str] | Iterable[str],
     qrels: Qrels | None = None,
     *,
+    search: Template | None = None,
     k: int = 10,
     depth: int = 100,
     runs: str | os.PathLike[str] | None = None,
     progress: Progress = unwatched,
 ) -> RetrievalReport:
-    """Run each query plain, filtered and boosted. `runs` names a folder for their TREC run files."""
+    """Run each query plain and in each mode. It measures the verdicts that stand, and changes none.
+
+    `search` is a body with `{{query}}` in a string. `runs` names a folder for TREC run files.
+    """
     if not 1 <= k <= depth <= MOST_RESULTS:
         raise ClassmarkError(f"k is {k} and the depth {depth}. Keep to 1 <= k <= depth <= {MOST_RESULTS:,}.")
-    runner = QueryRunner(Searcher(client), index, _by_id(queries), progress)
+    template = None if search is None else checked_template(search)
+    runner = QueryRunner(Searcher(client, audits=False), index, _by_id(queries), progress, template)
     with cluster_errors(client):
         states = [RoutingState.of(binding) for binding in read_bindings(client, index).values()]
         judging = None if qrels is None else check_judgments(client, index, runner.queries, qrels)
@@ -195,5 +201,5 @@ def _trade_off(runner: QueryRunner, keep: float, plain: Run, k: int, judge: Judg
 
 def _commonest_reason(runner: QueryRunner) -> str:
     texts = list(runner.queries.values())[:_REASONS_ASKED]
-    reasons = Counter(runner.searcher.explain(runner.index, text, mode="filter").reason for text in texts)
+    reasons = Counter(runner.explain(text).reason for text in texts)
     return reasons.most_common(1)[0][0] or "the routed searches found too little, and ran again whole"

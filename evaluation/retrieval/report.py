@@ -54,7 +54,7 @@ def _measure_names(report: RetrievalReport) -> dict[str, str]:
 def _verdict(report: RetrievalReport) -> str:
     routed = report.filter
     if report.not_routed_because:
-        return f"filter routed no query, because {report.not_routed_because}.{_boost(report)}"
+        return f"filter routed no query, because {report.not_routed_because}.{_auto(report)}{_boost(report)}"
     change = routed.against_plain["ndcg"] if routed.against_plain else None
     speed = report.plain.latency_ms.p50 / routed.latency_ms.p50
     if change and _is_significant(change) and change.mean < 0:
@@ -68,8 +68,16 @@ def _verdict(report: RetrievalReport) -> str:
     return (
         f"{advice} It keeps {percent(routed.kept)} of the plain top {report.k} "
         f"(the target is {report.keep:.0%}), searches {percent(routed.share)} of the index, "
-        f"and runs at {speed:.2f}x the plain speed.{_boost(report)}"
+        f"and runs at {speed:.2f}x the plain speed.{_auto(report)}{_boost(report)}"
     )
+
+
+def _auto(report: RetrievalReport) -> str:
+    if not report.auto.routed:
+        return " auto leaves these queries whole."
+    speed = report.plain.latency_ms.p50 / report.auto.latency_ms.p50
+    routed, kept = percent(report.auto.routed), percent(report.auto.kept)
+    return f" auto routes {routed} of them, keeps {kept}, and runs at {speed:.2f}x."
 
 
 def _boost(report: RetrievalReport) -> str:
@@ -97,7 +105,7 @@ def _cautions(report: RetrievalReport) -> Iterator[str]:
 
 
 def _modes(report: RetrievalReport) -> ReportSection:
-    modes = (report.plain, report.filter, report.boost)
+    modes = (report.plain, report.auto, report.filter, report.boost)
     measures: dict[str, Callable[[ModeReport], str]] = {
         f"Top {report.k} kept": lambda it: percent(it.kept),
         "Index searched": lambda it: percent(it.share),
@@ -110,7 +118,7 @@ def _modes(report: RetrievalReport) -> ReportSection:
     if report.judging:
         names = _measure_names(report)
         rows += [[names[key], *(decimal(getattr(it, key)) for it in modes)] for key in names]
-    return ReportSection("The three modes", "", Table(["Measure", *MODES], rows))
+    return ReportSection("The modes", "", Table(["Measure", *MODES], rows))
 
 
 def _by_query(report: RetrievalReport) -> Iterator[ReportSection]:

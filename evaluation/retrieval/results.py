@@ -14,7 +14,7 @@ from urllib.parse import quote
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.modelfile import write_whole
 
-MODES = ("plain", "filter", "boost")
+MODES = ("plain", "auto", "filter", "boost")
 
 Ranking = dict[str, float]
 """Scores by document id, the best first."""
@@ -106,6 +106,7 @@ class RetrievalReport:
     without_hits: list[str]  # queries for which plain search finds nothing, left out of `kept`
     judging: Judging | None
     plain: ModeReport
+    auto: ModeReport
     filter: ModeReport
     boost: ModeReport
     trade_off: list[TradeOff]

@@ -11,6 +11,8 @@ from classmark.engine.progress import Progress
 from classmark.evaluation.retrieval.results import MODES, Ranking
 from classmark.mappings.cluster.connection import ClusterError
 from classmark.mappings.document.layout import PRIMARY
+from classmark.retrieval.query.templates import Template, filled
+from classmark.retrieval.routing.explanation import RouteExplanation
 from classmark.retrieval.routing.plan import KEY
 from classmark.retrieval.searcher import Searcher
 
@@ -39,6 +41,15 @@ class QueryRunner:
     index: str
     queries: Mapping[str, str]
     progress: Progress
+    template: Template | None = None
+
+    def body(self, text: str, size: int = 10) -> dict[str, Any]:
+        if self.template is None:
+            return self.searcher.body(self.index, text, size=size)
+        return filled(self.template, text) | {"from": 0, "size": size}
+
+    def explain(self, text: str) -> RouteExplanation:
+        return self.searcher.explain(self.index, text, mode="filter", body=self.body(text))
 
     def answers(self, mode: str, size: int, description: str) -> dict[str, Answer]:
         """Several at once, so their times mean nothing."""
@@ -49,12 +60,12 @@ class QueryRunner:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def milliseconds(self, size: int) -> dict[str, list[float]]:
+    def milliseconds(self, size: int, modes: Sequence[str] = MODES) -> dict[str, list[float]]:
         """One search at a time. The modes take turns to go first, as the first finds colder caches."""
-        times: dict[str, list[float]] = {mode: [] for mode in MODES}
+        times: dict[str, list[float]] = {mode: [] for mode in modes}
         for turn, query in enumerate(self.progress(self.queries, "Timing")):
-            for step in range(len(MODES)):
-                mode = MODES[(turn + step) % len(MODES)]
+            for step in range(len(modes)):
+                mode = modes[(turn + step) % len(modes)]
                 times[mode].append(1000 * self._ask(query, mode, size).seconds)
         return times
 
@@ -67,7 +78,7 @@ class QueryRunner:
         return {hit["_id"]: hit["fields"][PRIMARY][0] for hit in hits if "fields" in hit}
 
     def _ask(self, query: str, mode: str, size: int) -> Answer:
-        body = self.searcher.body(self.index, self.queries[query], size=size)
+        body = self.body(self.queries[query], size)
         start = time.perf_counter()
         try:
             response = self._search(body, mode)
@@ -77,7 +88,7 @@ class QueryRunner:
         ranking: Ranking = {}
         for hit in response["hits"]["hits"]:
             ranking.setdefault(hit["_id"], hit["_score"])  # several indices may hold one id
-        share = (response[KEY]["share"] if mode == "filter" else 1.0) if KEY in response else None
+        share = (response[KEY]["share"] if mode != "boost" else 1.0) if KEY in response else None
         return Answer(ranking, share, seconds)
 
     def _search(self, body: dict[str, Any], mode: str) -> dict[str, Any]:

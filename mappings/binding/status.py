@@ -11,6 +11,7 @@ from classmark.engine.errors import ClassmarkError
 from classmark.mappings.binding.catalog import Catalog
 from classmark.mappings.binding.indices import Index, refresh
 from classmark.mappings.binding.pause import original_of, record_name
+from classmark.mappings.binding.shapes import ShapeStatus, read_shapes
 from classmark.mappings.cluster.connection import ClusterError, cluster_errors
 from classmark.mappings.cluster.store import has_blob
 from classmark.mappings.document.layout import MODEL, STATUS
@@ -48,6 +49,8 @@ class IndexStatus:
     reorganizing: bool
     table_missing: bool
     problem: str | None
+    mode: str | None
+    shapes: list[ShapeStatus]
 
 
 @dataclass(frozen=True)
@@ -126,6 +129,8 @@ def _status(client: OpenSearch, catalog: Catalog, index: Index, asked: str) -> I
         reorganizing=reorganizing,
         table_missing=table_missing,
         problem=" ".join(problems) or None,
+        mode=binding.routing.get("mode") if binding else None,
+        shapes=read_shapes(catalog.client, index.name, table) if table else [],
     )
 
 

@@ -44,6 +44,10 @@ class ExpiringCache(Generic[Key, Value]):
             raise entry[1].with_traceback(None)
         return entry[1]
 
+    def forget(self, key: Key) -> None:
+        with self._lock:
+            self._slots.pop(key, None)
+
     def clear(self) -> None:
         with self._lock:
             self._slots.clear()

@@ -25,15 +25,6 @@ def hides_outcomes(filter_path: str) -> bool:
     return bool(included) and not all(_covers(included, keys) for keys in _ITEM_KEYS)
 
 
-def hides_total(filter_path: str) -> bool | None:
-    """Whether a search's response so filtered lacks `hits.total`. None if it might show only a part of it."""
-    paths = _paths(filter_path)
-    is_plain = all(path[0][:1] not in ("", "-") and "**" not in path for path in paths)
-    if not is_plain or any(_step(_step(paths, "hits"), "total")):
-        return None
-    return not _covers(paths, ("hits", "total"))
-
-
 def filter_reply(content: bytes, filter_path: str) -> bytes:
     included, excluded = _parse(filter_path)
     step, kept = cache(_step), msgspec.Raw(content)

@@ -32,12 +32,14 @@ class Record(NamedTuple):
     """Parameters with which a write fails if someone else's came first."""
 
 
-def read_record(client: OpenSearch, key: str) -> Record:
+def read_record(client: OpenSearch, key: str, with_values: bool = True) -> Record:
     """A missing record has no values."""
-    held = client.get(index=STORE_INDEX, id=key, params={"ignore": 404})
+    held = client.get(index=STORE_INDEX, id=key, params={"ignore": 404, "_source": str(with_values).lower()})
     if not held.get("found"):
         return Record({}, {"op_type": "create"})
-    return Record(held["_source"], {"if_seq_no": held["_seq_no"], "if_primary_term": held["_primary_term"]})
+    return Record(
+        held.get("_source", {}), {"if_seq_no": held["_seq_no"], "if_primary_term": held["_primary_term"]}
+    )
 
 
 def replace_record(client: OpenSearch, key: str, held: Record, values: dict[str, Any]) -> bool:

@@ -3,8 +3,9 @@
 import random
 import secrets
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import msgspec
 from opensearchpy import OpenSearch
@@ -13,13 +14,18 @@ from classmark.engine.errors import ClassmarkError
 from classmark.engine.progress import Progress, unwatched
 from classmark.engine.text.tokeniser import hash_words
 from classmark.mappings.binding.binding import Binding, not_attached, read_bindings
+from classmark.mappings.binding.definition import read_definition
 from classmark.mappings.binding.indices import Index, find_indices
 from classmark.mappings.binding.leftovers import clear_leftovers
+from classmark.mappings.binding.shapes import ShapeStatus, shape_statuses, shapes_name
 from classmark.mappings.cluster.connection import ClusterError, cluster_errors
-from classmark.mappings.cluster.store import get_model, put_blob
+from classmark.mappings.cluster.store import get_model, put_blob, read_record, replace_record
 from classmark.retrieval.calibration.fitting import FEWEST_QUERIES, fit_policy
-from classmark.retrieval.calibration.index_reader import IndexReader, quicker_form
+from classmark.retrieval.calibration.index_reader import IndexReader, should_exclude
+from classmark.retrieval.calibration.proving import MOST_SEARCHES, HeldOut, check_search, prove_shapes
 from classmark.retrieval.calibration.trials import Experiment
+from classmark.retrieval.query.templates import Template, checked_template
+from classmark.retrieval.routing.inquiry import Target
 from classmark.retrieval.routing.policy import PAYING_SHARE, Length
 from classmark.retrieval.routing.router import Circumstances, Router
 from classmark.retrieval.routing.state import (
@@ -29,8 +35,10 @@ from classmark.retrieval.routing.state import (
     check_mode,
     delete_table,
     log_name,
+    searches_name,
     update_state,
 )
+from classmark.retrieval.verdicts.options import CLASSES
 
 FEWEST_DOCUMENTS = 100
 MOST_LOGGED = 3000
@@ -38,7 +46,10 @@ MOST_LOGGED = 3000
 
 @dataclass(frozen=True)
 class Calibration:
-    """The outcome for one concrete index. `reason` says why routing does not pay, if it does not."""
+    """The outcome for one concrete index. `reason` says why routing does not pay, if it does not.
+
+    Under `auto` it pays if it saves time on some shape. In other modes, narrow routes are enough.
+    """
 
     index: str
     pays: bool
@@ -50,6 +61,7 @@ class Calibration:
     documents: int
     classified: int
     lengths: tuple[Measured, ...]
+    shapes: tuple[ShapeStatus, ...]
 
 
 def calibrate(
@@ -57,14 +69,16 @@ def calibrate(
     index: str,
     queries: Iterable[str] | None = None,
     *,
+    searches: Iterable[Template] = (),
     keep: float = 0.95,
     route_facets: bool = False,
-    mode: str = "filter",
+    mode: str = "auto",
     track: Progress = unwatched,
 ) -> list[Calibration]:
     """Calibrate each attached index behind `index`, so that routed searches keep `keep` of the plain top 10.
 
-    `queries` is a log of real ones; without it they are drawn from documents. Every gateway obeys on return.
+    `queries` is a log of real ones; without it they are drawn from documents. `searches` are bodies
+    with `{{query}}` in a string, whose shapes are proven too. Every gateway obeys on return.
     """
     if not 0 < keep < 1:
         raise ClassmarkError(
@@ -72,19 +86,33 @@ def calibrate(
         )
     if isinstance(queries, str):
         raise ClassmarkError("queries is a list of texts. For a file, use `classmark calibrate --queries`.")
+    if isinstance(searches, Mapping | str):
+        raise ClassmarkError("searches is a list of search bodies. Put yours in one.")
+    bodies = [checked_template(body, f"Search {number}") for number, body in enumerate(searches, 1)]
+    if len(bodies) > MOST_SEARCHES:
+        raise ClassmarkError(
+            f"{len(bodies)} searches are over the limit of {MOST_SEARCHES}. Let traffic prove the rest."
+        )
     settings = RoutingState(check_mode(mode), keep, route_facets)
     distinct = list(dict.fromkeys(query.strip() for query in queries or () if isinstance(query, str)))
     log = random.Random(0).sample(distinct, min(len(distinct), MOST_LOGGED))
     with cluster_errors(client):
         names = read_bindings(client, index)
         attached = [found for found in find_indices(client, index) if found.name in names]
-        reports = [calibrate_index(client, found, settings, log, track) for found in attached]
+        for found, (number, body) in product(attached, enumerate(bodies, 1)):
+            check_search(client, found.name, names[found.name].fields, body, f"search {number}")
+        reports = [calibrate_index(client, found, settings, log, bodies, track) for found in attached]
     clear_leftovers(client)
     return reports
 
 
 def calibrate_index(
-    client: OpenSearch, index: Index, settings: RoutingState, log: Sequence[str], track: Progress = unwatched
+    client: OpenSearch,
+    index: Index,
+    settings: RoutingState,
+    log: Sequence[str],
+    searches: Sequence[Template] = (),
+    track: Progress = unwatched,
 ) -> Calibration:
     if index.binding is None:
         raise not_attached(index.name)
@@ -92,30 +120,40 @@ def calibrate_index(
     reader = IndexReader(client, index, model, index.binding.fields)
     client.indices.refresh(index=index.name, params={"ignore": 403})
     census = Census(*reader.census(), index.uuid)
-    table, lengths = None, list[Measured]()
+    state = replace(settings, table=None, census=census, lengths=(), proves_shapes=True)
+    shapes: list[ShapeStatus] = []
     reason = _unfit(census, reader, index.name)
     if reason is None:
-        experiment = Experiment(reader, model, index.binding.fields, census.classified, track)
-        router, lengths = _measure(experiment, reader, settings.keep, census, log)
-        table = f"routing:{secrets.token_hex(12)}"
+        experiment = Experiment(reader, model, census.classified, log, track)
+        router, lengths, held_out = _measure(experiment, reader, settings.keep, census)
+        state = replace(state, table=(table := f"routing:{secrets.token_hex(12)}"))
+        proven = prove_shapes(
+            client, Target(index, index.binding, state, lambda: router), held_out, searches, track
+        )
+        record = msgspec.to_builtins(proven)
         put_blob(client, log_name(table), msgspec.json.encode(log))
+        put_blob(client, searches_name(table), msgspec.json.encode(searches))
         put_blob(client, table, router.to_bytes())
-        reason = _why_not(lengths, settings.keep)
+        replace_record(client, shapes_name(table), read_record(client, shapes_name(table)), record)
+        shapes = shape_statuses(record, read_definition(client, index.name))
+        # The first shape of each length is the one that routes were fitted to.
+        speeds = {one.status.length: one.speed(CLASSES[0]) for one in reversed(proven.values())}
+        timed = (replace(one, speedup=speeds.get(one.name) if one.pays else None) for one in lengths)
+        state = replace(state, lengths=tuple(timed))
+        reason = _why_not(state, shapes)
     now = time.time()
-    state = replace(
-        settings, table=table, census=census, lengths=tuple(lengths), calibrated_at=now, seconds=now - started
-    )
+    state = replace(state, calibrated_at=now, seconds=now - started)
     _publish(client, index, state, settings.table)
     return Calibration(
-        index.name, state.pays, reason, state.keep, state.mode, state.route_facets, index.sorted,
-        census.documents, census.classified, state.lengths,
+        index.name, reason is None, reason, state.keep, state.mode, state.route_facets, index.sorted,
+        census.documents, census.classified, state.lengths, tuple(shapes),
     )  # fmt: skip
 
 
 def _measure(
-    experiment: Experiment, reader: IndexReader, keep: float, census: Census, log: Sequence[str]
-) -> tuple[Router, list[Measured]]:
-    queries, classified = experiment.queries(log), census.classified / census.documents
+    experiment: Experiment, reader: IndexReader, keep: float, census: Census
+) -> tuple[Router, list[Measured], dict[Length, list[HeldOut]]]:
+    queries, classified = experiment.queries(), census.classified / census.documents
     trials = {key: some for key, some in experiment.trials(queries).items() if len(some) >= FEWEST_QUERIES}
     policies = {
         length.key(in_titles): fit_policy(some, experiment.router, Circumstances(keep, in_titles), classified)
@@ -126,13 +164,11 @@ def _measure(
         point = policies[length].point(keep)
         kept, share = (point.kept, point.share) if point else (1.0, 1.0)
         searches = [(drawn.text, experiment.query(drawn.text)) for drawn in queries[length]]
-        excludes, speedup = quicker_form(reader, router, keep, searches if share < PAYING_SHARE else [])
+        excludes = should_exclude(reader, router, keep, searches if share < PAYING_SHARE else [])
         for key in policies.keys() & {length.key(False), length.key(True)}:
             policies[key] = replace(policies[key], excludes=excludes)
-        measured.append(
-            Measured(length.value, len(trials[length, False]), kept, share, share < PAYING_SHARE, speedup)
-        )
-    return router, measured
+        measured.append(Measured(length.value, len(trials[length, False]), kept, share, share < PAYING_SHARE))
+    return router, measured, experiment.held_out(queries, policies)
 
 
 def _unfit(census: Census, reader: IndexReader, index: str) -> str | None:
@@ -148,11 +184,17 @@ def _unfit(census: Census, reader: IndexReader, index: str) -> str | None:
     return None
 
 
-def _why_not(lengths: Sequence[Measured], keep: float) -> str | None:
+def _why_not(state: RoutingState, shapes: Sequence[ShapeStatus]) -> str | None:
+    lengths, keep = state.lengths, state.keep
     if not lengths:
         return "Too few queries found anything to measure what routing would keep."
-    if any(length.pays for length in lengths):
+    if any(one.state == "routed" for one in shapes) if state.mode == "auto" else state.pays:
         return None
+    if state.pays:
+        return (
+            "No plan saves time on the searches that were tried. Heavier ones may gain, and are routed once "
+            "their traffic or --search proves it. To restrict them all the same, use --mode filter."
+        )
     least = min(length.share for length in lengths)
     return (
         f"Keeping {keep:.0%} of the top 10 takes {least:.0%} of the index or more, and routing pays only "

@@ -12,6 +12,7 @@ from classmark.engine.compiled import kernel
 from classmark.engine.text.keyword_table import build_table, find_rows
 from classmark.engine.text.vocabulary import read_vocabulary
 from classmark.mappings.document.ordinal import MODEL_SPAN, Ranked, class_span, first_ordinal
+from classmark.retrieval.calibration.analysis import Analysis
 from classmark.retrieval.routing.matrix import LIFT_STEP, TITLE_SALT, Cells, RoutingMatrix
 
 CHARACTERS_READ = 20_000  # of each document
@@ -122,32 +123,43 @@ def _weigh(
 class CellCounts:
     """Tallies added up, from which matrices are made with or without some of the documents."""
 
-    def __init__(self, tallies: Sequence[CellTally], cells: Cells) -> None:
-        self._cells = cells
+    def __init__(
+        self,
+        tallies: Sequence[CellTally],
+        cells: Cells,
+        documents: int,
+        analysis: Analysis,
+        log: Sequence[str],
+    ) -> None:
+        self._cells, self._documents = cells, documents
         whole = _joined(tallies)
         keys, rows = np.unique(whole.keys, return_inverse=True)
-        commonest = np.argsort(-np.bincount(rows, whole.frequencies), kind="stable")[:MOST_KEYWORDS]
-        self._keys = keys[commonest]
+        commonest = keys[np.argsort(-np.bincount(rows, whole.frequencies), kind="stable")[:MOST_KEYWORDS]]
+        asked = analysis.query_keys(log)
+        self._keys = np.concatenate([commonest, np.setdiff1d(asked, commonest)])
         self._table = build_table(self._keys)
         self._weights, self._frequencies = self._added(whole)
+        self._matches = analysis.matches(self._table, len(self._keys), asked)
 
     def matrix(self, left_out: Sequence[CellTally] = ()) -> RoutingMatrix:
-        weights, frequencies, table = self._weights, self._frequencies, self._table
+        weights, frequencies = self._weights, self._frequencies
         if left_out:
             their_weights, their_frequencies = self._added(_joined(left_out))
-            remaining = np.flatnonzero(frequencies > their_frequencies)
-            weights, frequencies = (
-                (weights - their_weights)[remaining],
-                (frequencies - their_frequencies)[remaining],
-            )
-            table = build_table(self._keys[remaining])
+            weights, frequencies = weights - their_weights, frequencies - their_frequencies
+        known = frequencies > 0
+        if self._matches:
+            found, dropped = self._matches
+            weights, frequencies = found @ weights, np.minimum(found @ frequencies, self._documents)
+            known = (frequencies > 0) | dropped
+        weights, frequencies = weights[np.flatnonzero(known)], frequencies[known]
         totals = np.repeat(np.asarray(weights.sum(axis=1), np.float32), np.diff(weights.indptr))
         lifts = np.log1p(
             _CONTRAST * weights.data.astype(np.float32) / totals / self._cells.shares[weights.indices]
         )
         steps = np.minimum(np.rint(lifts / LIFT_STEP), 255).astype(np.uint8)
+        starts, places = weights.indptr.astype(np.int64), weights.indices.astype(np.uint16)
         return RoutingMatrix(
-            table, weights.indptr.astype(np.int64), weights.indices.astype(np.uint16), steps, frequencies
+            build_table(self._keys[known]), starts, places, steps, frequencies.astype(np.int32)
         )
 
     def _added(self, tally: CellTally) -> tuple[sparse.csr_array, NDArray[np.int32]]:

@@ -20,13 +20,12 @@ from classmark.retrieval.routing.policy import (
     run_cost,
 )
 from classmark.retrieval.routing.router import Circumstances, Router
+from classmark.retrieval.verdicts.evidence import margin
 
 FEWEST_QUERIES = 40
 PRICES = np.geomspace(3, 1e-3, 100)
 _FLOOR_QUANTILES = (0, 0.01, 0.02, 0.05, 0.1, 0.2)
 _FITTED_PAIRS = 600_000  # of a query and a cell; nine weights need no more
-_CHECKED_WITH = 500  # the margin also covers the luck of someone who checks with so many queries
-_DEVIATIONS = 2.5
 _CLEARLY_LESS = 0.9  # a higher floor must save more than luck would
 
 Table = NDArray[np.float64]  # (queries, prices)
@@ -87,8 +86,7 @@ def _curve(kept: Table, shares: Table, styles: NDArray[np.str_]) -> list[Point]:
 
 
 def _lower_bound(kept: Table) -> NDArray[np.float64]:
-    error = kept.std(axis=0, ddof=1) * np.sqrt(1 / len(kept) + 1 / _CHECKED_WITH)
-    return np.asarray(kept.mean(axis=0) - _DEVIATIONS * error)
+    return np.asarray(kept.mean(axis=0) - kept.std(axis=0, ddof=1) * margin(1, len(kept)))
 
 
 def _fit_weights(trials: Sequence[Trial], cells: int) -> NDArray[np.float32]:

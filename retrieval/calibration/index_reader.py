@@ -11,11 +11,13 @@ from typing import Any
 from opensearchpy import OpenSearch, RequestError, TransportError
 
 from classmark.engine.errors import ClassmarkError
+from classmark.mappings.binding.definition import read_definition
 from classmark.mappings.binding.indices import Index
 from classmark.mappings.cluster.connection import reason_of
 from classmark.mappings.document.layout import ORDINAL, PRIMARY
 from classmark.mappings.document.ordinal import MODEL_SPAN, NO_ORDINAL, Ranked, first_ordinal
 from classmark.mappings.document.sources import SourceFields
+from classmark.retrieval.calibration.analysis import Analysis
 from classmark.retrieval.calibration.counting import CHARACTERS_READ, Document
 from classmark.retrieval.query.syntax import Query
 from classmark.retrieval.route import RunsWhole
@@ -29,7 +31,7 @@ _PAGE_CHARACTERS = 4_000_000
 _SEARCHES_AT_ONCE = 50
 _SHUFFLED = {"random_score": {"seed": 1, "field": "_seq_no"}, "boost_mode": "replace"}
 
-_TIMED_QUERIES = 30
+_TIMED_QUERIES = 15
 _CLEARLY_QUICKER = 1.15
 
 
@@ -37,11 +39,15 @@ class IndexReader:
     """Reads the documents of one concrete index that the bound model has classified."""
 
     def __init__(self, client: OpenSearch, index: Index, model: Ranked, fields: SourceFields) -> None:
-        self._client, self._index, self._fields = client, index.name, fields
-        self.is_sorted = index.sorted
+        self._client, self._index, self.fields = client, index.name, fields
+        self._definition = read_definition(client, index.name)
+        self.is_sorted = self._definition.has_runs
         # Not the bare range: OpenSearch 3 approximates one that is sorted on, and scrolls lose documents.
-        ours = within((first_ordinal(model), first_ordinal(model) + MODEL_SPAN), index.sorted)
+        ours = within((first_ordinal(model), first_ordinal(model) + MODEL_SPAN), self.is_sorted)
         self._classified: Query = {"bool": {"filter": [ours, {"exists": {"field": PRIMARY}}]}}
+
+    def analysis(self) -> Analysis:
+        return Analysis(self._client, self._index, self._definition, self.fields)
 
     def census(self) -> tuple[int, int, int]:
         """All documents, the classified ones, and the highest sequence number."""
@@ -67,7 +73,7 @@ class IndexReader:
             "query": query,
             "size": count,
             "sort": ["_score", ORDINAL],
-            "_source": self._fields.title_and_text,
+            "_source": self.fields.title_and_text,
         }
         return self._documents(self._search(body)["hits"]["hits"])
 
@@ -77,7 +83,7 @@ class IndexReader:
         if share < 1:
             query = {"function_score": {"query": query, **_SHUFFLED, "min_score": 1 - share}}
         size = int(min(max(_PAGE_CHARACTERS / usual_characters, 10), 1000))
-        body = {"query": query, "size": size, "sort": [ORDINAL], "_source": self._fields.title_and_text}
+        body = {"query": query, "size": size, "sort": [ORDINAL], "_source": self.fields.title_and_text}
         reply = self._search(body, scroll="5m")
         scroll = {"scroll_id": reply["_scroll_id"]}
         try:
@@ -110,7 +116,7 @@ class IndexReader:
 
     def _documents(self, hits: list[dict[str, Any]]) -> list[Document]:
         sources = [hit.get("_source", {}) for hit in hits]
-        columns = zip(hits, self._fields.titles(sources), self._fields.texts(sources), strict=True)
+        columns = zip(hits, self.fields.titles(sources), self.fields.texts(sources), strict=True)
         return [Document(hit["_id"], hit["sort"][-1], title, text) for hit, title, text in columns]
 
 
@@ -130,26 +136,17 @@ def _complete(reply: Any) -> Any:
     return reply
 
 
-def quicker_form(
+def should_exclude(
     reader: IndexReader, router: Router, keep: float, searches: Sequence[tuple[str, Query]]
-) -> tuple[bool, float | None]:
-    """Whether routes should exclude, and plain time over routed time if so restricted."""
-    speedups: dict[bool, list[float]] = {True: [], False: []}
+) -> bool:
+    """Whether the cluster is quicker told what to leave out than what to search."""
+    seconds: dict[bool, list[float]] = {True: [], False: []}
     for turn, (text, plain) in enumerate(searches[:_TIMED_QUERIES]):
         with suppress(RunsWhole, RequestError):
             route = router.route(text, Circumstances(keep))
-            forms = [
-                filtered(plain, [Restriction(replace(route, excludes=form), None, reader.is_sorted)])
-                for form in speedups
-            ]
-            # Whichever goes first warms the cluster for the others.
-            order = [(turn + way) % 3 for way in range(3)]
-            seconds = {way: reader.seconds([*forms, plain][way]) for way in order}
-            for way, ratios in enumerate(speedups.values()):
-                ratios.append(seconds[2] / seconds[way])
+            for form in (True, False)[:: 1 if turn % 2 else -1]:  # the first warms the cluster for the second
+                restriction = Restriction(replace(route, excludes=form), None, reader.is_sorted)
+                seconds[form].append(reader.seconds(filtered(plain, [restriction])))
     usual = reader.is_sorted
-    if not speedups[usual]:
-        return usual, None
-    other_wins = median(speedups[not usual]) > _CLEARLY_QUICKER * median(speedups[usual])
-    excludes = usual != other_wins
-    return excludes, median(speedups[excludes])
+    ratios = [own / other for own, other in zip(seconds[usual], seconds[not usual], strict=False)]
+    return usual != (median(ratios or [1]) > _CLEARLY_QUICKER)

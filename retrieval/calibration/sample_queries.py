@@ -74,7 +74,7 @@ class _Drawer:
         words = split_words(text)
         rows = find_rows(self._matrix.table, np.array([word.hash for word in words], np.uint64))
         shares = np.where(rows < 0, 1, self._matrix.frequencies[rows]) / self._documents
-        kept = np.flatnonzero(shares < COMMON)
+        kept = np.flatnonzero((shares > 0) & (shares < COMMON))
         return [_spelling(text, words[number]) for number in kept], (np.log(shares[kept]) ** 2).tolist()
 
 

@@ -4,6 +4,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
@@ -11,13 +12,19 @@ import numpy as np
 
 from classmark.engine.progress import Progress
 from classmark.mappings.document.ordinal import Ranked
-from classmark.mappings.document.sources import SourceFields
-from classmark.retrieval.calibration.counting import CellCounts, CellCutter, Document, UsualLengths
+from classmark.retrieval.calibration.counting import (
+    CHARACTERS_READ,
+    CellCounts,
+    CellCutter,
+    Document,
+    UsualLengths,
+)
 from classmark.retrieval.calibration.fitting import Trial
 from classmark.retrieval.calibration.index_reader import IndexReader, share_to_count
+from classmark.retrieval.calibration.proving import HeldOut
 from classmark.retrieval.calibration.sample_queries import LOGGED, Drawn, draw_queries
 from classmark.retrieval.query.syntax import Query
-from classmark.retrieval.routing.policy import TOP, Length
+from classmark.retrieval.routing.policy import TOP, Length, Policy
 from classmark.retrieval.routing.router import Router
 
 SOURCES = 1200  # documents that queries are drawn from
@@ -37,10 +44,11 @@ class _Source(NamedTuple):
 
 class Experiment:
     def __init__(
-        self, reader: IndexReader, model: Ranked, fields: SourceFields, classified: int, track: Progress
+        self, reader: IndexReader, model: Ranked, classified: int, log: Sequence[str], track: Progress
     ) -> None:
         """Reads the index. `router` is then complete but for its policies."""
-        self._reader, self._fields, self._track = reader, fields, track
+        self._reader, self._fields, self._log, self._track = reader, reader.fields, log, track
+        analysis = reader.analysis()
         self._random = random.Random(0)
         glimpse = reader.sample(200)
         self._scales = UsualLengths.of(glimpse)
@@ -52,23 +60,24 @@ class Experiment:
         stream = track((one for page in reader.pages(share, characters) for one in page), "Counting")
         for cell, documents in _runs(stream, cutter):
             tallies += self._scales.tally(documents, cell)
+            analysis.read((f"{one.title}\n{one.text}" for one in documents), CHARACTERS_READ)
             for document in documents:
                 counted += 1
                 self._consider(document, documents, cell, counted)
         self._sources = list({source.copies[0].id: source for source in self._sources}.values())
         self._random.shuffle(self._sources)
         cells = cutter.finish()
-        self._counts = CellCounts(tallies, cells)
+        self._counts = CellCounts(tallies, cells, counted, analysis, log)
         self.router = Router(
             tuple(model.classes), classified, counted, reader.is_sorted, cells, self._counts.matrix()
         )
 
-    def queries(self, log: Sequence[str]) -> dict[Length, list[Drawn]]:
+    def queries(self) -> dict[Length, list[Drawn]]:
         """The logged queries, and drawn ones for each length that the log has too few of."""
         sources = [source.copies[0] for source in self._sources]
         most_words = _MOST_CLAUSES // max(len(self._fields.title_and_text), 2)
         drawn = draw_queries(sources, self.router.matrix, self.router.counted, most_words, self._random)
-        lengths, logged = self._by_length(drawn), self._by_length([Drawn(LOGGED, text) for text in log])
+        lengths, logged = self._by_length(drawn), self._by_length([Drawn(LOGGED, text) for text in self._log])
         for length, queries in logged.items():
             lengths[length] = queries + (lengths[length] if len(queries) < _ENOUGH_LOGGED else [])
         most = max(_MOST_READINGS // 4 // len(self.router.cells.shares), 100)
@@ -80,16 +89,15 @@ class Experiment:
         if self._fields.title and self._fields.text:
             asked += [(key, True, query) for key, some in lengths.items() for query in some[:_MOST_IN_TITLES]]
         searches = [self.query(query.text, in_titles) for _, in_titles, query in asked]
-        unfair = {source.copies[0].id: {one.id for one in source.copies} for source in self._sources}
         by_source = defaultdict(list)
         found = self._track(self._reader.top_hits(searches), "Searching")
         for (length, in_titles, query), hits in zip(asked, found, strict=True):
-            own = unfair[query.source] if query.source else ()
+            own = self._copies.get(query.source, ())
             if ordinals := [ordinal for key, ordinal in hits if key not in own][:TOP]:
                 by_source[query.source].append((length, in_titles, query, np.array(ordinals)))
 
         edges, trials = self.router.cells.edges, defaultdict(list)
-        for router, sources in self._held_out():
+        for router, sources in self._folds:
             for length, in_titles, query, top in (row for key in sources for row in by_source.pop(key, ())):
                 placed = top[(top >= edges[0]) & (top < edges[-1])]
                 places = np.searchsorted(edges, placed, side="right") - 1
@@ -98,6 +106,20 @@ class Experiment:
                 )
                 trials[length, in_titles].append(trial)
         return trials
+
+    def held_out(
+        self, lengths: dict[Length, list[Drawn]], policies: dict[str, Policy]
+    ) -> dict[Length, list[HeldOut]]:
+        routers: dict[str | None, Router] = {}
+        for router, sources in self._folds:
+            routers |= dict.fromkeys(sources, replace(router, policies=policies))
+        return {
+            length: [
+                HeldOut(one.text, routers[one.source], self._copies.get(one.source, frozenset()))
+                for one in some
+            ]
+            for length, some in lengths.items()
+        }
 
     def query(self, text: str, in_titles: bool = False) -> Query:
         fields = [self._fields.title] if in_titles else self._fields.title_and_text
@@ -117,7 +139,15 @@ class Experiment:
             copies = [one for one in neighbours if one.text == document.text and one.title == document.title]
             self._sources[place : place + 1] = [_Source(copies, cell)]
 
-    def _held_out(self) -> Iterator[tuple[Router, list[str | None]]]:
+    @cached_property
+    def _copies(self) -> dict[str | None, frozenset[str]]:
+        return {source.copies[0].id: frozenset(one.id for one in source.copies) for source in self._sources}
+
+    @cached_property
+    def _folds(self) -> list[tuple[Router, list[str | None]]]:
+        return list(self._each_fold())
+
+    def _each_fold(self) -> Iterator[tuple[Router, list[str | None]]]:
         """Routers, with the sources that each has not counted: their own words would give them away."""
         yield self.router, [None]
         step = max(int(_HELD_OUT_AT_ONCE * self.router.counted), 1)

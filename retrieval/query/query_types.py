@@ -29,7 +29,6 @@ _CONDITIONS = frozenset(
         "geo_shape",
     ]
 )
-_BY_VALUE = frozenset({"field_value_factor", "gauss", "exp", "linear"})
 _VECTORS = frozenset(
     {"knn", "neural", "neural_sparse", "sparse_vector", "text_expansion", "semantic", "hybrid"}
 )
@@ -46,8 +45,10 @@ class QueryEvidence:
     rewards: list[Query] = field(default_factory=list)
     """Conditions that can lift a document of any class."""
     fuzzy: bool = False
-    loose: bool = False
-    """Scores follow the words only in part: a date or popularity counts, or the cluster picks words."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.texts)
 
     def favours(self, title: str | None, texts: Sequence[str]) -> bool:
         """Whether the title counts for more than the text."""
@@ -83,8 +84,8 @@ class _ClauseReader:
         if kind == "bool":
             self._bool(options, required, depth + 1)
         elif kind == "dis_max":
-            for clause in _listed(options["queries"]):
-                self.read(clause, required and len(_listed(options["queries"])) == 1, depth + 1)
+            for clause in listed(options["queries"]):
+                self.read(clause, required and len(listed(options["queries"])) == 1, depth + 1)
         elif kind == "function_score":
             self._function_score(options, required, depth + 1)
         elif kind in ("query_string", "simple_query_string"):
@@ -93,22 +94,19 @@ class _ClauseReader:
             ((name, asked),) = options.items()
             self._words(query, asked if isinstance(asked, dict) else {"query": asked}, [name], required)
         elif kind in ("multi_match", "combined_fields") and "prefix" not in options.get("type", ""):
-            self._words(query, options, _listed(options.get("fields") or "*"), required)
+            self._words(query, options, listed(options.get("fields") or "*"), required)
         elif kind == "more_like_this":
-            self.found.loose = True
-            self._words(query, {"query": _liked(options)}, _listed(options.get("fields") or "*"), required)
+            self._words(query, {"query": _liked(options)}, listed(options.get("fields") or "*"), required)
         elif kind in _CONDITIONS:
             self._condition(query, required)
-        elif kind in ("rank_feature", "distance_feature"):
-            self.found.loose = True
-        elif kind != "match_all":
+        elif kind not in ("match_all", "rank_feature", "distance_feature"):
             raise RunsWhole(f"{kind} queries are not routed")
 
     def _bool(self, options: Query, required: bool, depth: int) -> None:
-        must, should = _listed(options.get("must", [])), _listed(options.get("should", []))
-        filters = _listed(options.get("filter", []))
+        must, should = listed(options.get("must", [])), listed(options.get("should", []))
+        filters = listed(options.get("filter", []))
         alone = len(should) == 1 and not must and not filters
-        if negated := _listed(options.get("must_not", [])):
+        if negated := listed(options.get("must_not", [])):
             filters = [*filters, {"bool": {"must_not": negated}}]
         for clause in must:
             self.read(clause, required, depth)
@@ -127,7 +125,6 @@ class _ClauseReader:
             raise RunsWhole("a function, not relevance, ranks it")
         self.read(options.get("query", {"match_all": {}}), required, depth)
         for function in functions:
-            self.found.loose |= not _BY_VALUE.isdisjoint(function)
             if "filter" in function:
                 self._condition(function["filter"], required=False)
 
@@ -148,7 +145,7 @@ class _ClauseReader:
         (self.found.filters if required else self.found.rewards).append(query)
 
 
-def _listed(clauses: Any) -> list[Any]:
+def listed(clauses: Any) -> list[Any]:
     return clauses if isinstance(clauses, list) else [clauses]
 
 
@@ -160,7 +157,7 @@ def _covers(pattern: str, text_field: str) -> bool:
 
 def _liked(options: Query) -> str:
     texts = []
-    for like in _listed(options["like"]):
+    for like in listed(options["like"]):
         if isinstance(like, dict) and "doc" not in like:
             raise RunsWhole("it names the documents it likes, and does not give their text")
         texts += [like] if isinstance(like, str) else [v for v in like["doc"].values() if isinstance(v, str)]

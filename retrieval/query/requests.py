@@ -1,19 +1,20 @@
-"""Search requests: which may be routed (all that is not listed here runs whole), and the one we send."""
+"""Search requests, and which may be routed. All that is not listed here runs whole."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from classmark.mappings.cluster.filter_path import hides_total
-from classmark.mappings.document.layout import CODES
-from classmark.mappings.document.sources import SourceFields
+import msgspec
+
 from classmark.retrieval.query.syntax import Query
 from classmark.retrieval.route import RunsWhole
 
+DEFAULT_COUNT = 10_000  # where a total stops, and by default paging too
 _BODY_KEYS = frozenset({
     "query", "post_filter", "aggs", "aggregations", "from", "size", "sort", "track_total_hits",
     "track_scores", "highlight", "collapse", "rescore", "suggest", "min_score", "timeout", "explain",
-    "profile", "version", "seq_no_primary_term", "stats", "indices_boost", "_source", "fields",
+    "search_after", "pit", "version", "seq_no_primary_term", "stats", "indices_boost", "_source", "fields",
     "stored_fields", "docvalue_fields", "script_fields", "include_named_queries_score",
 })  # fmt: skip
 _QUERY_STRING_OPTIONS = {
@@ -37,66 +38,96 @@ _PARAMS = frozenset({
 _BY_SCORE = ("_score", "_score:desc", {"_score": "desc"}, {"_score": {"order": "desc"}})
 
 
+_FETCHING = frozenset({
+    "_source", "_source_includes", "_source_excludes", "fields", "stored_fields", "docvalue_fields",
+    "script_fields", "highlight", "explain", "suggest", "suggest_field", "suggest_mode", "suggest_size",
+    "suggest_text",
+})  # fmt: skip
+# The first three move into the body. We apply the others ourselves, to the answer as a whole.
+_TAKEN_FROM_URL = ("from", "size", "track_total_hits", "filter_path", "pretty")
+_READS_SCORES = re.compile(rb'"(top_hits|top_metrics|sampler|diversified_sampler)":|\b_score\b')
+
+
+class Request(NamedTuple):
+    body: dict[str, Any]
+    params: dict[str, str]
+
+
 @dataclass(frozen=True)
 class Search:
     """A search ranked by its query, with the URL's parameters and the body read as the cluster reads them."""
 
     query: Query
     post_filter: Query | None
-    counts: bool
-    """It asks for facets, an exact total, or the sizes of collapsed groups."""
-    collapsed_on: str | None
-    """The field whose groups stand for its hits, unless it `counts`."""
+    aggregations: Any
+    start: int
+    size: int
     counted_to: int | None
-    """How far it wants hits counted, if it says: 0 for no total."""
-    hides_total: bool
-    """Its `filter_path` leaves the total out."""
+    """How far it wants hits counted: 0 for no total, and None for an exact one."""
+    collapsed_on: str | None
+    lists_groups: bool
+    """It asks what each collapsed group holds."""
+    is_cursor: bool
+    """It has a sort or a point in time, so its next page may come by `search_after`."""
     cut_by_score: bool
     absorbed: frozenset[str]
     """URL parameters that `query` stands for."""
 
+    @property
+    def counts(self) -> bool:
+        return bool(self.aggregations) or self.counted_to is None
 
-def text_search(
-    fields: SourceFields, text: str, code: str | None = None, size: int = 10, facets: int = 0
-) -> dict[str, Any]:
-    """The body that looks for plain words, among documents that have `code`, with so many facets of codes."""
-    query: Query = {"match_all": {}}
-    if text.strip():
-        query = {"multi_match": {"query": text, "fields": fields.title_and_text}}
-    if code is not None:
-        query = {"bool": {"must": query, "filter": {"term": {CODES: code}}}}
-    aggregations = {"aggs": {"codes": {"terms": {"field": CODES, "size": facets}}}} if facets else {}
-    return {"query": query, "size": size, **aggregations}
+    @property
+    def aggregates_scores(self) -> bool:
+        return bool(self.aggregations and _READS_SCORES.search(msgspec.json.encode(self.aggregations)))
+
+    def request(self, body: Mapping[str, Any], params: Mapping[str, str]) -> Request:
+        """The same search, with its query, page and total in the body. The body's values may be raw JSON."""
+        own = {**body, "from": self.start, "size": self.size}
+        if self.absorbed:
+            own["query"] = self.query
+        if "track_total_hits" in params:
+            own["track_total_hits"] = self.counted_to is None or self.counted_to or False
+        moved = self.absorbed.union(_TAKEN_FROM_URL)
+        return Request(own, {name: value for name, value in params.items() if name not in moved})
+
+
+def without_fetch(request: Request) -> Request:
+    """The request for the same hits and counts, with no more of a hit than its id."""
+    body, params = (
+        {name: value for name, value in part.items() if name not in _FETCHING} for part in request
+    )
+    return Request(body | {"_source": False}, params)
 
 
 def read_search(body: Mapping[str, Any], params: Mapping[str, str]) -> Search:
-    """Raises `RunsWhole` for a search that must run whole. Never looks at `from`, nor at `size` but 0."""
+    """Raises `RunsWhole` for a search that must run whole."""
     if unknown := (body.keys() - _BODY_KEYS) or (params.keys() - _PARAMS):
         raise RunsWhole(f"searches with {min(unknown)} are not routed")
-    if not str(params.get("size", body.get("size"))).strip("0."):
+    if not (size := _number(params.get("size", body.get("size", 10)), "size")):
         raise RunsWhole("it asks for no hits")
-    if not _sorted_by_score(body.get("sort", [])) or not _sorted_by_score(_sort_parameter(params)):
+    sorts = body.get("sort", []), _sort_parameter(params)
+    if not all(map(_sorted_by_score, sorts)):
         raise RunsWhole("it is sorted by a field")
     query, absorbed = query_in_url(params)
     if query is None:
         if "query" not in body or not params.keys().isdisjoint(_QUERY_STRING_OPTIONS):
             raise RunsWhole("it has no query")
         query = body["query"]
-    total = _total_wanted(params.get("track_total_hits", body.get("track_total_hits")))
+    for key in ("from", "size", "track_total_hits"):
+        if key in params and key in body:  # what the URL overrides, the cluster must still get to refuse
+            _total_wanted(body[key]) if key == "track_total_hits" else _number(body[key], key)
     collapse = body["collapse"] if isinstance(body.get("collapse"), Mapping) else {}
-    counts = total is True or bool(body.get("aggs") or body.get("aggregations")) or "inner_hits" in collapse
-    if collapse and not counts and ("filter_path" in params or "post_filter" in body):
-        raise RunsWhole("its collapsed groups could not be counted")
-    is_hidden = "filter_path" in params and hides_total(params["filter_path"])
-    if is_hidden is None:
-        raise RunsWhole("its filter_path could show a total without saying that it is partial")
     return Search(
         query=query,
         post_filter=body.get("post_filter"),
-        counts=counts,
-        collapsed_on=None if counts else collapse.get("field"),
-        counted_to=None if total is True else total,
-        hides_total=is_hidden,
+        aggregations=body.get("aggs") or body.get("aggregations"),
+        start=_number(params.get("from", body.get("from", 0)), "from"),
+        size=size,
+        counted_to=_total_wanted(params.get("track_total_hits", body.get("track_total_hits", DEFAULT_COUNT))),
+        collapsed_on=collapse.get("field"),
+        lists_groups="inner_hits" in collapse,
+        is_cursor=any(sorts) or "pit" in body or "search_after" in body,
         cut_by_score="min_score" in body,
         absorbed=absorbed,
     )
@@ -120,14 +151,17 @@ def _sorted_by_score(sort: Any) -> bool:
 
 
 def _total_wanted(asked: Any) -> int | None:
-    """True for an exact total, else how far to count."""
-    if asked is None:
-        return None
     text = str(asked).lower() if isinstance(asked, bool) else str(asked)
     if text in ("true", "", str(2**31 - 1)):
-        return True
+        return None
     if text in ("false", "-1"):
         return 0
-    if not (text.isascii() and text.isdecimal() and 0 < len(text) < 10 and int(text) > 0):
-        raise RunsWhole("its track_total_hits is not understood")
-    return int(text)
+    if not (limit := _number(text, "track_total_hits")):
+        raise RunsWhole("it counts to nought")
+    return limit
+
+
+def _number(asked: Any, name: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", str(asked)):
+        raise RunsWhole(f"its {name} is not understood")
+    return int(asked)

@@ -29,7 +29,10 @@ class Cells(NamedTuple):
 
 
 class RoutingMatrix(NamedTuple):
-    """Keyword k is in `frequencies[k]` documents, and has `lifts[starts[k]:starts[k + 1]]` in `places`."""
+    """Keyword k is in `frequencies[k]` documents, and has `lifts[starts[k]:starts[k + 1]]` in `places`.
+
+    One that the index's analyzer drops is in none.
+    """
 
     table: KeywordTable
     starts: NDArray[np.int64]
@@ -64,7 +67,7 @@ def _read(
 ) -> tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.bool_], int, float]:
     rows = np.array([find(table, word) for word in words], np.int64)
     title_rows = np.array([find(table, word ^ TITLE_SALT) for word in words], np.int64)
-    known = rows[rows >= 0]
+    known = np.array([row for row in rows if row >= 0 and frequencies[row]], np.int64)
     rarities = np.log1p(documents / (frequencies[known] + 0.5))
     rarity = max(rarities.sum(), 1.0)
 

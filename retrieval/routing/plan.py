@@ -1,6 +1,6 @@
-"""A planned search: what to send in place of the request, and what to make of the response. Pure.
+"""A planned search, and the body that is sent for it. Pure.
 
-The query itself is wrapped and never edited, so scores stay the same.
+Hits are always scored by the caller's own query, which is wrapped and never edited.
 """
 
 from collections.abc import Mapping, Sequence
@@ -18,6 +18,7 @@ from classmark.retrieval.route import Route, Span
 from classmark.retrieval.routing.state import Mode
 
 OFF_ROUTE_BOOST = 0.9
+RESCORED = 100  # candidates, on each shard
 _LOWEST, _HIGHEST = -(2**53), 2**53
 _NO_ORDINAL: Query = {"bool": {"must_not": {"exists": {"field": ORDINAL}}}}
 
@@ -45,6 +46,10 @@ class Restriction:
             return ranges
         # Each shard resolves the test of `_index` before it searches, which leaves the bare range or nothing.
         return [{"bool": {"filter": [{"term": {"_index": self.index}}, one]}} for one in ranges]
+
+    def skips_over(self, index: str, ordinal: int | None) -> bool:
+        is_ours = ordinal is not None and self.index in (None, index)
+        return is_ours and any(start <= (ordinal or 0) < end for start, end in self.route.skipped)
 
     def included(self) -> Query:
         edges = [_LOWEST, *(edge for span in self.route.skipped for edge in span), _HIGHEST]
@@ -86,73 +91,60 @@ def boosted(query: Any, restrictions: Sequence[Restriction]) -> Query:
 
 
 @dataclass(frozen=True)
+class Keywords:
+    count: int
+    query: Query
+    """Finds the candidates."""
+    ranks: bool
+    """Whether it also ranks them, so that only the best are scored by the whole query."""
+
+
+@dataclass(frozen=True)
 class Plan:
     search: Search
     mode: Mode
-    restrictions: tuple[Restriction, ...]
-    share: float
-    floor: int
-    pinned: bool
+    restrictions: tuple[Restriction, ...] = ()
+    share: float = 1.0
+    keywords: Keywords | None = None
+    pinned: bool = False
+    counts_route: bool = False
+    """Its facets and total describe the route, as `--route-facets` asks."""
+    matches_no_more: bool = True
+    """Whether all that it matches is sure to match the plain search."""
 
     @cached_property
     def classes(self) -> list[str]:
         return list(dict.fromkeys([code for one in self.restrictions for code in one.route.classes]))
 
-    def query(self, body: Mapping[str, Any]) -> Query:
-        """The body's values may be any that encode as JSON, so that a gateway can keep their very bytes."""
-        query = self.search.query if self.search.absorbed else body["query"]
-        if self.mode == "shadow":
-            return query
-        return (boosted if self.mode == "boost" else filtered)(query, self.restrictions)
+    @property
+    def rescores(self) -> bool:
+        return self.keywords is not None and self.keywords.ranks
 
-    def request(
-        self, body: Mapping[str, Any], params: Mapping[str, str]
-    ) -> tuple[dict[str, Any], dict[str, str]]:
-        """The body and URL parameters to send. They always ask for as much of a total as the floor needs."""
-        sent = {**body, "query": self.query(body)}
-        kept = {name: value for name, value in params.items() if name not in self.search.absorbed}
-        if self._counts_further:
-            sent["track_total_hits"] = self.floor
-            kept.pop("track_total_hits", None)
-        if self.counts_groups:
-            sent.pop("aggregations", None)
-            sent["aggs"] = {KEY: {"cardinality": {"field": self.search.collapsed_on}}}
-        if self.mode == "filter" and self.search.hides_total:
-            kept["filter_path"] += ",hits.total"
-        return sent, kept
+    def reaches(self, index: str, ordinal: int | None) -> bool:
+        return not any(one.skips_over(index, ordinal) for one in self.restrictions)
 
-    def settle(self, response: Mapping[str, Any]) -> dict[str, Any] | None:
-        """The response for the caller, or None if the search must run again whole."""
-        settled = {**response, KEY: self.report()}
-        if self.mode != "filter":
-            return settled
-        hits = dict(response.get("hits", {}))
-        found = hits.get("total", {}).get("value", 0)
-        if found < self.floor or response.get("_shards", {}).get("failed"):
-            return None
-        if self.counts_groups:
-            (groups,) = msgspec.json.decode(msgspec.json.encode(settled.pop("aggregations"))).values()
-            if groups["value"] < self.floor:
-                return None
-        hits["total"] = {
-            "value": self.search.counted_to if self._counts_further else found,
-            "relation": "gte",
-        }
-        if self.search.hides_total or self.search.counted_to == 0:
-            del hits["total"]
-        settled["hits"] = hits
-        return settled if hits else {name: value for name, value in settled.items() if name != "hits"}
+    def narrowed(self, body: Mapping[str, Any]) -> dict[str, Any]:
+        """The body's values may be raw JSON, so that a gateway can keep their very bytes."""
+        query, changes = body["query"], dict[str, Any]()
+        if self.keywords:
+            if highlight := value_of(body.get("highlight")):
+                changes["highlight"] = {"highlight_query": query, **highlight}
+            if self.keywords.ranks:
+                whole = {"rescore_query": query, "query_weight": 0}
+                changes["rescore"] = {"window_size": max(RESCORED, self.search.size), "query": whole}
+                query = self.keywords.query
+            else:
+                query = {"bool": {"must": query, "filter": self.keywords.query}}
+        if self.restrictions and self.mode != "shadow":
+            query = (boosted if self.mode == "boost" else filtered)(query, self.restrictions)
+        return {**body, "query": query, **changes}
 
     def report(self) -> dict[str, Any]:
         report = {"mode": self.mode, "classes": self.classes, "share": round(self.share, 4)}
+        if self.keywords:
+            report["keywords"] = self.keywords.count
         return report | {"pinned": True} if self.pinned else report
 
-    @property
-    def counts_groups(self) -> bool:
-        """A total counts documents, and many of those may collapse into too few hits."""
-        return self.mode == "filter" and self.search.collapsed_on is not None
 
-    @property
-    def _counts_further(self) -> bool:
-        counted_to = self.search.counted_to
-        return self.mode == "filter" and counted_to is not None and counted_to < self.floor
+def value_of(member: Any) -> Any:
+    return msgspec.json.decode(member) if isinstance(member, msgspec.Raw) else member

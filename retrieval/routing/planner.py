@@ -1,93 +1,95 @@
-"""Decides, for one search, which part of each index it reads."""
+"""Decides, for one search and one option, which part of each index it reads."""
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from classmark.engine.distance import Vector
 from classmark.engine.errors import ClassmarkError
 from classmark.mappings.binding.binding import CACHE_SECONDS, Binding
 from classmark.mappings.binding.catalog import Catalog
+from classmark.mappings.binding.definition import Definition, read_definition
 from classmark.mappings.binding.indices import Index
+from classmark.mappings.binding.shapes import ShapeStatus, shape_statuses
 from classmark.mappings.cluster.cache import ExpiringCache
 from classmark.mappings.cluster.connection import ClusterError
 from classmark.mappings.cluster.store import get_blob
 from classmark.retrieval.query.field_catalog import FieldCatalog
-from classmark.retrieval.query.query_types import QueryEvidence, read_evidence
-from classmark.retrieval.query.requests import Search, read_search
+from classmark.retrieval.query.query_types import QueryEvidence
+from classmark.retrieval.query.requests import DEFAULT_COUNT, read_search
 from classmark.retrieval.query.syntax import Query
 from classmark.retrieval.route import Route, RunsWhole
 from classmark.retrieval.routing.filter_counts import Asker, FilterCounts
+from classmark.retrieval.routing.inquiry import Inquiry, Target
+from classmark.retrieval.routing.keywords import keyword_options, keywords_for
 from classmark.retrieval.routing.pins import pin_key, pinned_route
 from classmark.retrieval.routing.plan import Plan, Restriction, out_of_vocabulary_query
-from classmark.retrieval.routing.policy import FLOOR
 from classmark.retrieval.routing.router import Circumstances, Router
 from classmark.retrieval.routing.state import MODES, Mode, RoutingState
+from classmark.retrieval.verdicts.options import Option
+from classmark.retrieval.verdicts.store import VerdictStore
 
 MOST_INDICES = 12  # routed in one search; the smaller ones beyond these are searched whole
 MOST_TABLES = 64
-_MOST_STATES = 10_000
+_MOST_TARGETS = 10_000
 _MOST_REWARDS = 6
 _OUTGROWN = 0.3  # of a class's counted documents
 
 
-@dataclass(frozen=True)
-class _Target:
-    """One attached index, as a search reaches it."""
-
-    index: Index
-    binding: Binding
-    state: RoutingState
-    expression: str
-    alone: bool
-    """No other index can be behind the expression."""
-    asker: Asker
-
-
-@dataclass(frozen=True)
-class _Leg:
+class _Leg(NamedTuple):
     restriction: Restriction
     skipped: float  # documents
-    pinned: bool
 
 
 class Planner:
-    """Safe for threads. `on_change` hears how far a calibrated index has changed, in one caller's view."""
+    """Safe for threads. `on_change` hears how far a calibrated index has changed, in one caller's view.
+
+    Processes with the same `directory` share the verdicts that they may not store in the cluster.
+    """
 
     def __init__(
-        self, catalog: Catalog, on_change: Callable[[Index, RoutingState, float], None] = lambda *_: None
+        self,
+        catalog: Catalog,
+        on_change: Callable[[Index, RoutingState, float], None] = lambda *_: None,
+        directory: Path | None = None,
     ) -> None:
         self.catalog, self._on_change = catalog, on_change
         self.counts, self.fields = FilterCounts(), FieldCatalog(catalog)
-        self._states: dict[str, tuple[Binding, RoutingState]] = {}
+        self.verdicts = VerdictStore(catalog.client, directory)
+        self._targets: dict[str, Target] = {}
+        self._definitions: ExpiringCache[tuple[str, str | None], Definition] = ExpiringCache(
+            lambda key: read_definition(catalog.client, key[0]),
+            seconds=CACHE_SECONDS,
+            failure_seconds=CACHE_SECONDS,
+            capacity=MOST_TABLES,
+        )
         # Each index has room for one router, so that a new calibration lets the old table go.
         lasting = partial(ExpiringCache, seconds=math.inf, failure_seconds=CACHE_SECONDS)
         self._routers: ExpiringCache[str, ExpiringCache[str, Router]] = lasting(
             lambda _: lasting(self._load, capacity=1), capacity=MOST_TABLES
         )
 
-    def plan(
+    def read(
         self,
         asker: Asker,
         expression: str,
         body: Mapping[str, Any],
         params: Mapping[str, str],
-        mode: Mode | None = None,
-        keep: float | None = None,
-    ) -> Plan:
-        """Raises `RunsWhole` if no index is restricted. A `keep` replaces the calibrated one, pay or not."""
-        search = read_search(body, params)
-        indices = self._indices(expression)
-        alone = len(indices) == 1 and set(expression).isdisjoint("*,:") and expression not in ("", "_all")
-        targets = [
-            _Target(index, index.binding, self._state(index.name, index.binding), expression, alone, asker)
-            for index in indices
-            if index.binding
-        ]
+        mode: Mode | None,
+    ) -> Inquiry:
+        """Raises `RunsWhole` for a search that no plan could apply to."""
+        search, indices = read_search(body, params), self._indices(expression)
+        targets = [self._target(index, index.binding) for index in indices if index.binding]
+        names = tuple(index.name for index in indices)
+        if isinstance(body.get("pit"), dict) and any(target.state.pins for target in targets):
+            names = tuple(self.counts.indices_at(asker, str(body["pit"].get("id"))))
+            targets = [target for target in targets if target.index.name in names]
         if not targets:
             raise RunsWhole("no model is attached")
         if mode is None:
@@ -97,32 +99,87 @@ class Planner:
             raise RunsWhole("routing is off")
         if mode == "boost" and search.cut_by_score:
             raise RunsWhole("lower scores could fall under its min_score")
+        largest = sorted(targets, key=lambda target: -target.state.documents)[:MOST_INDICES]
+        for target in largest:
+            if (
+                target.state.table
+            ):  # searches that run whole count nothing, and the table must still be renewed
+                self._on_change(target.index, target.state, 0.0)
+        return Inquiry(expression, body, params, search, mode, asker, tuple(largest), names)
 
+    def pinned(self, inquiry: Inquiry) -> Plan | None:
+        if inquiry.search.is_cursor and inquiry.mode == "boost":
+            return None
+        legs = []
+        for target in inquiry.targets:
+            if codes := target.state.pins and target.state.pins.get(
+                pin_key(inquiry.evidence_for(target).text)
+            ):
+                legs.append(self._leg(inquiry, target, *self._pinned(inquiry, target, codes)))
+        return replace(self._plan(inquiry, legs), pinned=True) if legs else None
+
+    def check_routable(self, inquiry: Inquiry) -> None:
+        """Raises `RunsWhole` if narrowing the search could hide a hit or change a count."""
+        search = inquiry.search
+        if search.is_cursor:
+            raise RunsWhole("it has a sort or a point in time, and so may be the start of a cursor")
+        if inquiry.mode == "boost":
+            return
+        if search.start + search.size > DEFAULT_COUNT:
+            raise RunsWhole(f"it pages past {DEFAULT_COUNT:,} hits")
+        if (search.lists_groups or search.aggregates_scores) and not _counts_route(inquiry):
+            raise RunsWhole("its aggregations or collapsed groups need the score of every match")
+
+    def options(self, inquiry: Inquiry) -> list[Option]:
+        """Those with keywords that the search's shape allows."""
+        return [] if _counts_route(inquiry) else keyword_options(inquiry)
+
+    def plan(self, inquiry: Inquiry, option: Option, keep: float | None = None) -> Plan:
+        """Raises `RunsWhole` if nothing is narrowed. A `keep` replaces the calibrated one, pay or not."""
         legs, reasons = [], []
-        for target in sorted(targets, key=lambda target: -target.state.documents)[:MOST_INDICES]:
+        for target in inquiry.targets if option.width is not None else ():
+            must_pay = inquiry.mode != "boost" and keep is None
+            wanted = Circumstances(keep or target.state.keep, must_pay=must_pay, caution=option.caution)
             try:
-                legs.append(self._leg(target, search, mode, keep))
+                legs.append(self._leg(inquiry, target, *self._inferred(inquiry, target, wanted)))
             except RunsWhole as reason:
                 reasons.append(reason)
-        if not legs:
-            raise reasons[0]
-        everything = ",".join(index.name for index in indices) if len(indices) <= MOST_INDICES else expression
-        share = 1 - sum(leg.skipped for leg in legs) / max(self.counts.documents(asker, everything), 1)
-        pinned = any(leg.pinned for leg in legs)
-        restrictions = tuple(leg.restriction for leg in legs)
-        return Plan(search, mode, restrictions, max(share, 0.0), 1 if pinned else FLOOR, pinned)
+        if option.kind == "classes":
+            if not legs:
+                raise reasons[0]
+            return replace(self._plan(inquiry, legs), counts_route=_counts_route(inquiry))
+        # An analyzer of the index's own may join the keywords into terms that the whole query lacks.
+        is_stock = not any("analysis" in self.definition(one.index).settings for one in inquiry.targets)
+        keywords = keywords_for(inquiry, option)
+        return replace(
+            self._plan(inquiry, legs), keywords=keywords, matches_no_more=is_stock or not keywords.ranks
+        )
 
-    def router(self, index: str, table: str) -> Router:
+    def router(self, index: str, table: str | None) -> Router:
+        if table is None:
+            raise RunsWhole("the index is not calibrated")
         return self._routers(index)(table)
 
-    def _state(self, index: str, binding: Binding) -> RoutingState:
+    def definition(self, index: Index) -> Definition:
+        return self._definitions((index.name, index.uuid))
+
+    def shapes(self, index: Index) -> list[ShapeStatus]:
+        """With those whose verdicts could not be stored in the cluster."""
+        table = index.binding and self._target(index, index.binding).state.table
+        if not table:
+            return []
+        return shape_statuses(msgspec.to_builtins(self.verdicts.shapes(table)), self.definition(index))
+
+    def _target(self, index: Index, binding: Binding) -> Target:
         """Decoded once for each look-up of the binding, since its pins may be thousands."""
-        known = self._states.get(index)
-        if known is None or known[0] is not binding:
-            if len(self._states) > _MOST_STATES:
-                self._states.clear()
-            known = self._states[index] = binding, RoutingState.of(binding)
-        return known[1]
+        known = self._targets.get(index.name)
+        if known is None or known.index is not index:
+            if len(self._targets) > _MOST_TARGETS:
+                self._targets.clear()
+            state = RoutingState.of(binding)
+            known = Target(index, binding, state, partial(self.router, index.name, state.table))
+            self._targets[index.name] = known
+        return known
 
     def _indices(self, expression: str) -> tuple[Index, ...]:
         try:
@@ -132,38 +189,33 @@ class Planner:
                 raise RunsWhole("it names no index that can be searched") from None
             raise
 
-    def _leg(self, target: _Target, search: Search, mode: Mode, keep: float | None) -> _Leg:
-        state = target.state
-        if search.counts and mode != "boost" and not state.route_facets:
-            raise RunsWhole("it asks for facets or an exact total")
-        evidence = read_evidence(search.query, target.binding.fields.title_and_text)
-        text = "\n".join(evidence.texts)
-        if codes := state.pins and state.pins.get(pin_key(text)):
-            route, classified = self._pinned(target, codes)
-        else:
-            evidence.filters += [search.post_filter] if search.post_filter else []
-            wanted = Circumstances(keep or state.keep, must_pay=mode != "boost" and keep is None)
-            route, classified = self._inferred(target, text, evidence, wanted)
-        name = None if target.alone else target.index.name
-        restriction = Restriction(route, name, target.index.sorted, out_of_vocabulary_query(route, evidence))
-        return _Leg(restriction, (1 - route.share) * classified, bool(codes))
+    def _plan(self, inquiry: Inquiry, legs: list[_Leg]) -> Plan:
+        share = 1.0
+        if legs:
+            everything = ",".join(inquiry.names) if len(inquiry.names) <= MOST_INDICES else inquiry.expression
+            share -= sum(leg.skipped for leg in legs) / max(
+                self.counts.documents(inquiry.asker, everything), 1
+            )
+        return Plan(inquiry.search, inquiry.mode, tuple(leg.restriction for leg in legs), max(share, 0.0))
 
-    def _pinned(self, target: _Target, codes: list[str]) -> tuple[Route, float]:
-        documents = self._visible(target)
+    def _leg(self, inquiry: Inquiry, target: Target, route: Route, classified: float) -> _Leg:
+        name = None if inquiry.is_alone else target.index.name
+        exception = out_of_vocabulary_query(route, inquiry.evidence_for(target))
+        restriction = Restriction(route, name, self.definition(target.index).has_runs, exception)
+        return _Leg(restriction, (1 - route.share) * classified)
+
+    def _pinned(self, inquiry: Inquiry, target: Target, codes: list[str]) -> tuple[Route, float]:
+        documents = self._visible(inquiry, target)
         model = self.catalog.model(target.binding.model)
         about = f"{model.id}:{documents.bit_length()}"
-        sizes = self.counts.qualifying(target.asker, target.index.name, [], about, model.classes).by_class
-        return pinned_route(model, codes, sizes, target.index.sorted), float(sizes.sum())
+        sizes = self.counts.qualifying(inquiry.asker, target.index.name, [], about, model.classes).by_class
+        return pinned_route(model, codes, sizes, self.definition(target.index).has_runs), float(sizes.sum())
 
-    def _inferred(
-        self, target: _Target, text: str, evidence: QueryEvidence, wanted: Circumstances
-    ) -> tuple[Route, float]:
-        index, census, table = target.index, target.state.census, target.state.table
-        if table is None:
-            raise RunsWhole("the index is not calibrated")
-        visible = self._visible(target)
-        router = self.router(index.name, table)
-        written, added, changed = self.counts.growth(target.asker, index, census, table, router.classes)
+    def _inferred(self, inquiry: Inquiry, target: Target, wanted: Circumstances) -> tuple[Route, float]:
+        index, census, router = target.index, target.state.census, target.router()
+        evidence, visible = inquiry.evidence_for(target), self._visible(inquiry, target)
+        table = str(target.state.table)
+        written, added, changed = self.counts.growth(inquiry.asker, index, census, table, router.classes)
         self._on_change(index, target.state, changed)
         if changed > 1:
             raise RunsWhole("most of the index is newer than its calibration")
@@ -172,22 +224,21 @@ class Planner:
             wanted,
             favours_title=evidence.favours(target.binding.fields.title, target.binding.fields.text),
             outgrown=outgrown,
-            loose=evidence.loose,
             changed=changed,
         )
-        kinds = _conditions(evidence)
+        kinds = _conditions(evidence, inquiry.search.post_filter)
 
         def route(in_part: bool) -> Route:
             """`in_part` says that something besides the query keeps documents from this caller."""
+            if not (in_part or any(kinds)):
+                return router.route(evidence.text, circumstances)
             everything = np.ones_like(router.class_sizes)
             shares = [
-                self._qualifying(target, router, one) if one or in_part else everything for one in kinds
+                self._qualifying(inquiry, target, one) if one or in_part else everything for one in kinds
             ]
-            return router.route(
-                text, replace(circumstances, conditions=shares if in_part or any(kinds) else ())
-            )
+            return router.route(evidence.text, replace(circumstances, conditions=shares))
 
-        found = route(_through_filter(target))
+        found = route(_through_filter(inquiry, target))
         # Counted documents that the caller does not see, as under document-level security, act as a filter.
         # They are counted once they could be more of the route than it is allowed to lose.
         unseen = census.documents - (visible - written.documents)
@@ -197,17 +248,17 @@ class Planner:
         spread = 0.0 if outgrown is None else float(written.by_class[~outgrown].sum())
         return found, census.classified + min(spread, added)
 
-    def _visible(self, target: _Target) -> int:
+    def _visible(self, inquiry: Inquiry, target: Target) -> int:
         """A cluster may pass over a forbidden index in silence, and its route must not be told then."""
-        if documents := self.counts.documents(target.asker, target.index.name):
+        if documents := self.counts.documents(inquiry.asker, target.index.name):
             return documents
         raise RunsWhole("it finds no documents there")
 
-    def _qualifying(self, target: _Target, router: Router, conditions: list[Query]) -> Vector:
-        if not target.alone:
+    def _qualifying(self, inquiry: Inquiry, target: Target, conditions: list[Query]) -> Vector:
+        if not inquiry.is_alone:
             conditions = [*conditions, {"term": {"_index": target.index.name}}]
-        about = str(target.state.table)
-        found = self.counts.qualifying(target.asker, target.expression, conditions, about, router.classes)
+        about, router = str(target.state.table), target.router()
+        found = self.counts.qualifying(inquiry.asker, inquiry.expression, conditions, about, router.classes)
         return np.minimum(found.by_class / np.maximum(router.class_sizes, 1), 1, dtype=np.float32)
 
     def _load(self, table: str) -> Router:
@@ -217,14 +268,20 @@ class Planner:
         return Router.from_bytes(encoded)
 
 
-def _conditions(evidence: QueryEvidence) -> list[list[Query]]:
+def _counts_route(inquiry: Inquiry) -> bool:
+    search = inquiry.search
+    return (search.counts or search.lists_groups) and all(one.state.route_facets for one in inquiry.targets)
+
+
+def _conditions(evidence: QueryEvidence, post_filter: Query | None) -> list[list[Query]]:
     """What each kind of answer meets: the filters, and the filters with each reward."""
     if len(evidence.rewards) > _MOST_REWARDS:
         raise RunsWhole("many conditions besides its words rank it")
-    return [evidence.filters, *([*evidence.filters, reward] for reward in evidence.rewards)]
+    filters = [*evidence.filters, *filter(None, [post_filter])]
+    return [filters, *([*filters, reward] for reward in evidence.rewards)]
 
 
-def _through_filter(target: _Target) -> bool:
+def _through_filter(inquiry: Inquiry, target: Target) -> bool:
     """Whether the search may reach the index through a filtered alias, which a count then passes too."""
     aliases = target.index.alias_filters
-    return bool(aliases) and (target.expression in aliases or not target.alone)
+    return bool(aliases) and (inquiry.expression in aliases or not inquiry.is_alone)

@@ -38,9 +38,12 @@ class Length(StrEnum):
 
     @classmethod
     def of(cls, reading: Reading) -> "Length":
-        if len(reading.known) <= SHORT_WORDS:
-            return cls.VAGUE if reading.commonest >= COMMON else cls.SHORT
-        return cls.MEDIUM if len(reading.known) <= MEDIUM_WORDS else cls.LONG
+        length = cls.by_words(len(reading.known))
+        return cls.VAGUE if length is cls.SHORT and reading.commonest >= COMMON else length
+
+    @classmethod
+    def by_words(cls, words: int) -> "Length":
+        return cls.SHORT if words <= SHORT_WORDS else cls.MEDIUM if words <= MEDIUM_WORDS else cls.LONG
 
     def key(self, favours_title: bool) -> str:
         return f"{self}, in titles" if favours_title else self.value

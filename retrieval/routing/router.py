@@ -32,8 +32,7 @@ from classmark.retrieval.routing.policy import (
 )
 
 FORMAT = 1
-_MOST_STRANGERS = 24
-_LOOSE_CAUTION = 0.25
+_MOST_UNKNOWN = 24
 _NARROWEST_CONDITION = 0.03  # of the posterior
 
 
@@ -48,7 +47,8 @@ class Circumstances:
     """For each kind of answer, the share of a class that qualifies. With none, all documents do."""
     outgrown: Chosen | None = None
     """Classes that have changed too much since they were counted to be left out."""
-    loose: bool = False
+    caution: float = 1.0
+    """Under 1, it widens the route."""
     changed: float = 0.0
     """Documents written since the count, as a share of those there were."""
 
@@ -118,7 +118,7 @@ class Router:
         )
         for narrowed, mass in [self._narrow(in_cells, one) for one in given.conditions] or [(in_cells, 1.0)]:
             # The less a condition leaves, the deeper its answers rank, and the more they stray.
-            caution = mass**1.2 * (_LOOSE_CAUTION if given.loose else 1)
+            caution = mass**1.2 * given.caution
             prices = np.array([price * caution])
             (needed,) = choose(
                 narrowed, self.cells.shares, needed, prices, cost, dearest * caution, least_mass
@@ -163,7 +163,7 @@ def _out_of_vocabulary(text: str, reading: Reading) -> tuple[str, ...]:
     unknown = len(known) - np.count_nonzero(known)
     if not unknown or (Length.of(reading) is Length.LONG and unknown < 0.1 * len(known)):
         return ()
-    if unknown > _MOST_STRANGERS:
+    if unknown > _MOST_UNKNOWN:
         raise RunsWhole("many of its words are unknown")
     plain = plain_text(text)
     words = zip(split_words(plain), known, strict=True)

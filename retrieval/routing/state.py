@@ -9,9 +9,11 @@ from opensearchpy import OpenSearch
 
 from classmark.engine.errors import ClassmarkError
 from classmark.mappings.binding.binding import Binding, update_bindings
-from classmark.mappings.cluster.store import delete_blob, get_blob
+from classmark.mappings.binding.shapes import shapes_name
+from classmark.mappings.cluster.connection import cluster_errors
+from classmark.mappings.cluster.store import delete_blob, delete_documents, get_blob
 
-Mode = Literal["filter", "boost", "shadow", "off"]
+Mode = Literal["auto", "filter", "boost", "shadow", "off"]
 MODES: tuple[Mode, ...] = get_args(Mode)
 
 
@@ -39,7 +41,7 @@ class Census:
 
 @dataclass(frozen=True)
 class RoutingState:
-    mode: Mode = "filter"
+    mode: Mode = "auto"
     keep: float = 0.95
     route_facets: bool = False
     table: str | None = None
@@ -49,6 +51,8 @@ class RoutingState:
     calibrated_at: float = 0.0
     seconds: float = 0.0
     """How long calibration took."""
+    proves_shapes: bool = False
+    """Whether calibration judged the plain shapes. In a table of format 1 they count as proven."""
     pins: dict[str, list[str]] = field(default_factory=dict)
 
     @property
@@ -91,11 +95,22 @@ def log_name(table: str) -> str:
     return f"{table}:log"
 
 
+def searches_name(table: str) -> str:
+    """The blob that holds the search bodies that it was calibrated with."""
+    return f"{table}:searches"
+
+
+def get_searches(client: OpenSearch, table: str) -> list[dict[str, Any]]:
+    return msgspec.json.decode(get_blob(client, searches_name(table)) or b"[]", type=list[dict[str, Any]])
+
+
 def get_log(client: OpenSearch, table: str) -> list[str]:
     return msgspec.json.decode(get_blob(client, log_name(table)) or b"[]", type=list[str])
 
 
 def delete_table(client: OpenSearch, table: str | None) -> None:
     if table:
-        delete_blob(client, table)
-        delete_blob(client, log_name(table))
+        for name in table, log_name(table), searches_name(table):
+            delete_blob(client, name)
+        with cluster_errors(client):
+            delete_documents(client, [shapes_name(table)])

@@ -19,7 +19,10 @@ FACETS = {"shelves": {"terms": {"field": "shelf.keyword"}}}
 
 
 def both(client, index, body, **options):
-    return classmark.Searcher(client).search(index, body, **options), client.search(index=index, body=body)
+    """With `keep`, a shape needs no proof."""
+    return classmark.Searcher(client, keep=0.95).search(index, body, **options), client.search(
+        index=index, body=body
+    )
 
 
 @pytest.mark.parametrize(
@@ -37,13 +40,15 @@ def both(client, index, body, **options):
         {"query": SPACE, "from": 10, "size": 5, "highlight": {"fields": {"*": {}}}},
         {"query": SPACE, "collapse": {"field": "id.keyword"}},
         {"query": SPACE, "rescore": {"query": {"rescore_query": {"match_phrase": {"text": WORDS}}}}},
-        {"query": SPACE, "post_filter": {"term": {"year": 2000}}, "sort": ["_score", {"year": "desc"}]},
+        {"query": SPACE, "post_filter": {"term": {"year": 2000}}},
+        {"query": SPACE, "aggs": FACETS},
+        {"query": SPACE, "track_total_hits": True},
     ],
 )
 def test_routed_search_gives_the_plain_hits_from_a_part_of_the_index(client, calibrated, body):
     routed, plain = both(client, calibrated, body)
-    assert routed["hits"]["hits"] == plain["hits"]["hits"] != []
-    assert routed["hits"]["total"]["relation"] == "gte"
+    assert routed["hits"] == plain["hits"] and plain["hits"]["hits"]
+    assert routed.get("aggregations") == plain.get("aggregations")
     assert routed["classmark"]["classes"][0] == "science.space"
     assert routed["classmark"]["share"] < 0.7
 
@@ -71,8 +76,9 @@ def test_reported_share_is_the_share_searched(client, calibrated):
 @pytest.mark.parametrize(
     "body",
     [
-        {"query": SPACE, "aggs": FACETS},
-        {"query": SPACE, "track_total_hits": True},
+        {"query": SPACE, "aggs": {"best": {"top_hits": {}}}},
+        {"query": SPACE, "sort": ["_score", {"year": "desc"}]},
+        {"query": SPACE, "size": 1000},
         {"query": SPACE, "collapse": {"field": "shelf.keyword"}},
         {"query": SPACE, "collapse": {"field": "year", "inner_hits": {"name": "rest"}}},
         {"query": SPACE, "sort": [{"year": "asc"}]},
@@ -86,7 +92,7 @@ def test_reported_share_is_the_share_searched(client, calibrated):
         },
     ],
 )
-def test_counted_unknown_narrow_and_redirected_searches_get_the_clusters_own_answer(client, calibrated, body):
+def test_sorted_unknown_narrow_and_redirected_searches_get_the_clusters_own_answer(client, calibrated, body):
     routed, plain = both(client, calibrated, body)
     assert untimed(routed) == untimed(plain)
 
@@ -124,11 +130,19 @@ def test_shadow_changes_no_hit_and_measures_what_would_be_kept(client, calibrate
 def test_each_index_behind_a_pattern_follows_its_own_route(client, calibrated, index, other_model):
     write_plainly(client, f"{index}-none", records(60))
     fill(client, f"{index}-other", other_model, records(60))
-    routed, plain = both(client, f"{calibrated},{index}-*", {"query": SPACE, "size": 2000})
-    alone = classmark.search(client, calibrated, {"query": SPACE, "size": 2000})
+    everything, body = f"{calibrated},{index}-*", {"query": SPACE, "size": 2000}
+    routed, alone = (
+        client.search(index=name, body=classmark.rewrite(client, name, body))
+        for name in (everything, calibrated)
+    )
+    plain = client.search(index=everything, body=body)
     others = {hit for hit in ranking(plain) if hit[0] != calibrated}
     assert set(ranking(routed)) == set(ranking(alone)) | others
-    assert alone["classmark"]["share"] < routed["classmark"]["share"] < 1
+    shares = [
+        classmark.search(client, name, {"query": SPACE})["classmark"]["share"]
+        for name in (calibrated, everything)
+    ]
+    assert shares[0] < shares[1] < 1
 
 
 def test_a_filtered_alias_counts_as_a_filter(client, calibrated, index):

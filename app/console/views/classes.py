@@ -9,7 +9,7 @@ from classmark.console.cards import card
 from classmark.http.context import current
 from classmark.mappings.binding.status import Status, status
 from classmark.mappings.document.layout import CONFIDENCE
-from classmark.retrieval.query.requests import text_search
+from classmark.retrieval.query.templates import text_search
 
 MOST_CODES = 10_000
 KEYWORDS = 20

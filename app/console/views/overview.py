@@ -16,6 +16,14 @@ def readable_indices() -> Reply:
     return {"indices": sorted(filter(may_read, list(names)[:MOST_INDICES]))}
 
 
+def shapes(access: IndexAccess, _: ViewRequest) -> Reply:
+    """Of each index behind the name that the caller may read."""
+    planner = current()[0].planner
+    attached = [index for index in planner.catalog.indices(access.index) if index.binding][:MOST_INDICES]
+    judged = {index.name: some for index in attached if (some := planner.shapes(index))}
+    return {"indices": {name: some for name, some in judged.items() if may_read(name)}}
+
+
 def describe(access: IndexAccess, _: ViewRequest) -> Reply:
     model, routing = access.model, RoutingState.of(access.binding)
     return {

@@ -10,7 +10,7 @@ from classmark.http.context import current
 from classmark.ingest.corrections import correct
 from classmark.mappings.document.layout import CONFIDENCE, STATUS
 from classmark.mappings.document.stored import LABELLED, Stored
-from classmark.retrieval.query.requests import text_search
+from classmark.retrieval.query.templates import text_search
 
 BATCH = 15
 SHOWN = 4000  # characters

@@ -35,7 +35,7 @@ class SearchForm(ViewRequest):
 def compare(access: IndexAccess, asked: SearchForm) -> Reply:
     """With no words there is nothing to route, and only the plain side is given."""
     searcher = _searcher(access, asked)
-    # Facets have a search of their own, since with them a search would run whole.
+    # Facets have a search of their own, since they count every class, whichever one is chosen.
     counted = access.search(searcher.body(access.index, asked.query, size=0, facets=FACETS))
     body = searcher.body(access.index, asked.query, asked.code, TOP) | {"_source": access.paths}
     explanation = searcher.explain(access.index, asked.query, mode=asked.mode, body=body)
@@ -55,12 +55,13 @@ def compare(access: IndexAccess, asked: SearchForm) -> Reply:
 def time_query(access: IndexAccess, asked: SearchForm) -> Reply:
     """Median milliseconds over the whole index, routing included. One run alone is mostly noise."""
     repeated = {str(run): asked.query for run in range(TIMED_RUNS)}
-    times = QueryRunner(_searcher(access, asked), access.index, repeated, unwatched).milliseconds(TOP)
+    runner = QueryRunner(_searcher(access, asked), access.index, repeated, unwatched)
+    times = runner.milliseconds(TOP, ("plain", asked.mode))
     return {"runs": TIMED_RUNS, "plain": median(times["plain"]), "routed": median(times[asked.mode])}
 
 
 def _searcher(access: IndexAccess, asked: SearchForm) -> Searcher:
-    return Searcher(access.client, keep=asked.keep, planner=current()[0].planner)
+    return Searcher(access.client, keep=asked.keep, planner=current()[0].planner, audits=False)
 
 
 def _worth_marking(query: str, explanation: RouteExplanation, documents: int) -> set[int]:

@@ -12,7 +12,7 @@ from classmark.engine.text.markup import plain_text
 from classmark.mappings.document.sources import SourceFields, field_columns
 from classmark.mappings.document.stored import read_stored
 from classmark.model.model import Model
-from classmark.retrieval.query.requests import text_search
+from classmark.retrieval.query.templates import text_search
 from classmark.topics.evidence import Evidence, Occurrence
 from classmark.topics.rules import Rules
 

@@ -14,10 +14,11 @@ import classmark
 from classmark.mappings.binding.indices import find_indices
 from classmark.retrieval.calibration.index_reader import IndexReader
 from classmark.retrieval.routing.filter_counts import Asker, FilterCounts
+from classmark.retrieval.verdicts.options import CLASSES
 from classmark.server import recalibration
 from tests.cluster import write_plainly
 from tests.gateway_fixtures import RunningGateway, send
-from tests.routed import SPACE, ranking, records, state_of
+from tests.routed import SPACE, given_verdict, ranking, records, state_of
 
 NO_SPACE = {"bool": {"must_not": {"term": {"shelf.keyword": "science.space"}}}}
 # Enough of the class is left to fill a page, but none of its good hits.
@@ -52,7 +53,7 @@ class Relay(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    do_GET = do_POST = do_DELETE = relay
+    do_PUT = do_GET = do_POST = do_DELETE = relay
 
     def log_message(self, *_):
         pass
@@ -80,11 +81,12 @@ def search(url, index, view, body, **headers):
     return send(url, "POST", f"/{index}/_search?ignore_unavailable=true", body, {"x-view": view, **headers})
 
 
-def test_one_callers_view_shapes_no_route_of_anothers(relay, gateway_url, calibrated):
+def test_one_callers_view_shapes_no_route_of_anothers(relay, gateway_url, client, copied):
     body = {"query": {"bool": {"must": SPACE, "filter": {"term": {"year": 2001}}}}}
-    wanted = search(gateway_url, calibrated, "all", body).json()["classmark"]
-    assert "classmark" not in search(relay.gateway_url, calibrated, "no-space", body).json()
-    assert search(relay.gateway_url, calibrated, "all", body).json()["classmark"] == wanted
+    given_verdict(client, copied, body, CLASSES[0])
+    wanted = search(gateway_url, copied, "all", body).json()["classmark"]
+    assert "classmark" not in search(relay.gateway_url, copied, "no-space", body).json()
+    assert search(relay.gateway_url, copied, "all", body).json()["classmark"] == wanted
 
 
 def test_route_for_the_whole_index_hides_no_hit_of_a_narrower_view(relay, calibrated):
@@ -108,19 +110,13 @@ def test_caller_who_is_shown_nothing_of_an_index_is_not_told_its_route(relay, ca
     )
 
 
-def test_header_that_differs_every_time_does_not_multiply_searches(relay, calibrated):
-    def asked(name):
-        return search(
-            relay.gateway_url, calibrated, "all", {"query": SPACE}, **{name: uuid.uuid4().hex}
-        ).json()
+def test_tracing_headers_do_not_make_a_caller_new(relay, calibrated):
+    def asked():
+        traced = {"x-opaque-id": uuid.uuid4().hex}
+        return search(relay.gateway_url, calibrated, "all", {"query": SPACE}, **traced).json()
 
-    assert "classmark" in asked("x-opaque-id")
-    for _ in range(20):
-        asked("x-ticket")
-    relay.seen.clear()
-    assert len(asked("x-ticket")["hits"]["hits"]) == 10
-    assert len(relay.seen) == 1
-    assert "classmark" in asked("x-opaque-id")
+    assert all("classmark" in asked() for _ in range(20))
+    assert sum(b"match_all" in body for _, body in relay.seen) < 10
 
 
 def test_counts_are_kept_without_the_means_to_ask():

@@ -1,13 +1,15 @@
 import gzip
 import json
+import re
 import time
 
 import pytest
 
 import classmark
 from classmark.mappings.cluster.store import delete_blob
+from classmark.retrieval.verdicts.options import CLASSES, Option
 from tests.gateway_fixtures import send
-from tests.routed import SPACE, calibrate, fill, ranking, records, state_of, untimed
+from tests.routed import SPACE, calibrate, fill, given_verdict, ranking, records, shapes_of, state_of, untimed
 
 BODY = json.dumps({"query": SPACE}).encode()
 
@@ -18,8 +20,15 @@ BODY = json.dumps({"query": SPACE}).encode()
         ("POST", "_search", BODY, {}),
         ("GET", "_search?pretty&size=5", BODY, {}),
         ("POST", "_search", gzip.compress(BODY, mtime=0), {"Content-Encoding": "gzip"}),
-        ("GET", "_search?q=orbit+planet&df=text", None, {}),
-        ("POST", "_search?q=orbit%20planet", b'{"query":{"match":{"text":"oven"}},"size":3}', {}),
+        ("GET", "_search?q=orbit+planet&df=text&classmark=shadow", None, {}),
+        (
+            "POST",
+            "_search?q=orbit%20planet&classmark=shadow",
+            b'{"query":{"match":{"text":"oven"}},"size":3}',
+            {},
+        ),
+        ("POST", "_search?from=10&size=5&_source=false&track_total_hits=true", BODY, {}),
+        ("POST", "_search?filter_path=hits.total.value,hits.hits._score", BODY, {}),
         ("POST", "_search?track_total_hits=false", BODY, {}),
         ("POST", "_search?filter_path=hits.hits._id", BODY, {}),
     ],
@@ -28,10 +37,10 @@ def test_routed_search_has_the_plain_hits_and_names_its_route(
     gateway_url, node_url, calibrated, method, target, body, headers
 ):
     routed, plain = (
-        send(url, method, f"/{calibrated}/{target}", body, headers) for url in (gateway_url, node_url)
+        send(url, method, f"/{calibrated}/{asked}", body, headers)
+        for url, asked in ((gateway_url, target), (node_url, target.removesuffix("&classmark=shadow")))
     )
-    assert routed.json()["hits"]["hits"] == plain.json()["hits"]["hits"]
-    assert routed.json()["hits"].keys() == plain.json()["hits"].keys()
+    assert routed.json()["hits"] == plain.json()["hits"]
     assert routed.json()["classmark"]["share"] < 0.7
     assert "classes=science.space" in routed.headers["X-Classmark-Route"]
 
@@ -73,7 +82,7 @@ def test_multi_search_routes_each_search_on_its_own(gateway_client, client, cali
         {"query": SPACE},
         {"query": SPACE, "size": 0},
         {"query": {"match_phrase": {"text": "orbit planet"}}},
-        {"query": {"match": {"text": "recipe butter"}}},
+        {"query": {"match": {"title": "recipe butter"}}, "from": 10},
     ]
     lines = [line for body in bodies for line in ({"index": [calibrated]}, body)] + [{"index": "absent"}, {}]
     routed, plain = (one.msearch(body=lines)["responses"] for one in (gateway_client, client))
@@ -111,8 +120,27 @@ def test_gateway_calibrates_again_when_the_index_has_grown(client, gateway_clien
 
 
 @pytest.mark.parametrize(("field", "is_routed"), [("id.keyword", True), ("shelf.keyword", False)])
-def test_collapsing_into_few_groups_hides_none(gateway_client, client, calibrated, field, is_routed):
+def test_collapsing_into_few_groups_hides_none(gateway_client, client, copied, field, is_routed):
     body = {"query": SPACE, "collapse": {"field": field}}
-    routed, plain = (one.search(index=calibrated, body=body) for one in (gateway_client, client))
-    assert ranking(routed) == ranking(plain)
+    given_verdict(client, copied, body, CLASSES[0])
+    routed, plain = (one.search(index=copied, body=body) for one in (gateway_client, client))
+    assert routed["hits"] == plain["hits"]
     assert routed.keys() - plain.keys() == ({"classmark"} if is_routed else set())
+
+
+def test_keyword_plan_gives_the_plain_hits_and_says_so(gateway_url, node_url, client, copied):
+    words = {"match": {"text": "the orbit of a planet and its comet"}}
+    body = {"query": words, "size": 3, "highlight": {"fields": {"text": {}}}}
+    given_verdict(client, copied, body, Option(keywords=4))
+    routed = send(gateway_url, "POST", f"/{copied}/_search?classmark=auto", body)
+    assert routed.json()["hits"] == send(node_url, "POST", f"/{copied}/_search", body).json()["hits"]
+    assert routed.json()["classmark"] == {"mode": "auto", "classes": [], "share": 1, "keywords": 5}
+
+
+def test_metrics_show_each_shape_under_opaque_ids(gateway_url, client, calibrated):
+    shape = shapes_of(client, calibrated)["multi_match in title, text", "short"]
+    shown = send(gateway_url, "GET", "/_classmark/metrics").body.decode()
+    assert f'plan="classes",shape="{shape.id}",state="routed"}} 1.0' in shown
+    assert re.search(rf'classmark_shape_kept{{.*shape="{shape.id}"}} (0\.9|1)', shown)
+    assert re.search(rf'classmark_shape_speed{{.*shape="{shape.id}"}}', shown)
+    assert calibrated not in shown

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from classmark.retrieval.query.requests import read_search
 from classmark.retrieval.route import Route, RunsWhole
+from classmark.retrieval.routing.pages import run, steps_of
 from classmark.retrieval.routing.plan import Plan, Restriction
 from classmark.retrieval.routing.policy import FLOOR
 
@@ -11,16 +12,23 @@ QUERY = {"match": {"text": "orbit"}}
 ROUTE = Route(((0, 10), (20, 30)), ("science.space",), 0.25, excludes=True)
 
 
-def plan_of(body, params=None, mode="filter"):
-    return Plan(read_search(body, params or {}), mode, (Restriction(ROUTE, None, True),), 0.25, FLOOR, False)
+def steps(body, params=None, mode="filter"):
+    plan = Plan(read_search(body, params or {}), mode, (Restriction(ROUTE, None, True),), 0.25)
+    return steps_of(plan, body, params or {})
 
 
-def response(total):
-    return {
-        "took": 1,
-        "_shards": {"failed": 0},
-        "hits": {"total": {"value": total, "relation": "eq"}, "hits": []},
-    }
+def answer(body, *responses, mode="filter"):
+    """The answer, once exactly these responses have been asked for."""
+    waiting = list(responses)
+    answers = run({0: steps(body, mode=mode)}, lambda _: [waiting.pop(0)])
+    assert not waiting
+    return answers.get(0)
+
+
+def response(total, relation="eq", failed=0):
+    hits = [{"_index": "a", "_id": str(number), "_score": 1} for number in range(min(total, 10))]
+    found = {"total": {"value": total, "relation": relation}, "max_score": 1, "hits": hits}
+    return {"took": 1, "_shards": {"failed": failed}, "hits": found}
 
 
 @pytest.mark.parametrize(
@@ -32,13 +40,13 @@ def response(total):
         ({"sort": {"_score": "asc"}}, {}),
         ({}, {"sort": "year:desc"}),
         ({}, {"scroll": "1m"}),
-        ({"search_after": [1]}, {}),
-        ({"pit": {"id": "x"}}, {}),
+        ({"profile": True}, {}),
+        ({"from": -1}, {}),
+        ({"size": "x"}, {"size": "5"}),
         ({"knn": {}}, {}),
         ({"terminate_after": 5}, {}),
         ({}, {"search_pipeline": "hybrid"}),
         ({}, {"rest_total_hits_as_int": "true"}),
-        ({}, {"filter_path": "hits.total.value"}),
         ({"track_total_hits": "many"}, {}),
     ],
 )
@@ -47,38 +55,41 @@ def test_searches_that_list_count_or_walk_run_whole(body, params):
         read_search({"query": QUERY, **body}, params)
 
 
-def test_q_replaces_the_bodys_query_and_leaves_the_url():
-    params = {"q": "comet", "df": "title", "size": "3"}
-    body, sent = plan_of({"query": QUERY}, params).request({"query": QUERY}, params)
+def test_q_and_the_page_move_from_the_url_into_the_body():
+    body, sent = next(steps({"query": QUERY}, {"q": "comet", "df": "title", "size": "3", "routing": "a"}))
     assert body["query"]["bool"]["must"] == {"query_string": {"query": "comet", "default_field": "title"}}
-    assert sent == {"size": "3"}
+    assert (body["size"], sent) == (3, {"routing": "a"})
 
 
-@given(st.integers(0, 200), st.integers(0, 9000), st.integers(1, 500))
-def test_every_page_gets_the_same_decision_and_no_total_looks_exact(total, start, size):
-    body = {"query": QUERY, "from": start, "size": size}
-    plan = plan_of(body)
-    assert plan.request(body, {})[0] == body | {"query": plan_of({"query": QUERY}).query({"query": QUERY})}
-    settled = plan.settle(response(total))
-    if total < FLOOR:
-        assert settled is None
-    else:
-        assert settled["hits"]["total"] == {"value": total, "relation": "gte"}
-        assert settled["classmark"] == {"mode": "filter", "classes": ["science.space"], "share": 0.25}
+@given(st.integers(0, FLOOR - 1), st.integers(0, 9000))
+def test_every_page_runs_whole_if_the_first_finds_too_little(total, start):
+    assert answer({"query": QUERY, "from": start}, response(total)) is None
+
+
+def test_a_route_that_reaches_the_limit_of_a_total_needs_no_count():
+    settled = answer({"query": QUERY}, response(10_000, "gte"))
+    assert settled["hits"]["total"] == {"value": 10_000, "relation": "gte"}
+    assert settled["classmark"] == {"mode": "filter", "classes": ["science.space"], "share": 0.25}
+
+
+@pytest.mark.parametrize("on_route", [FLOOR, 10_000])
+def test_any_other_total_is_the_whole_indexs(on_route):
+    settled = answer({"query": QUERY}, response(on_route), response(10_000, "gte"))
+    assert (settled["hits"]["total"], settled["took"]) == ({"value": 10_000, "relation": "gte"}, 2)
 
 
 @pytest.mark.parametrize(("asked", "shown"), [(False, None), (5, {"value": 5, "relation": "gte"})])
 def test_the_floor_is_counted_even_when_the_caller_wants_no_total(asked, shown):
     body = {"query": QUERY, "track_total_hits": asked}
-    plan = plan_of(body)
-    assert plan.request(body, {})[0]["track_total_hits"] == FLOOR
-    assert plan.settle(response(FLOOR))["hits"].get("total") == shown
+    assert next(steps(body)).body["track_total_hits"] == FLOOR
+    assert answer(body, response(FLOOR, "gte"))["hits"].get("total") == shown
 
 
 def test_a_failed_shard_sends_the_search_again():
-    assert plan_of({"query": QUERY}).settle(response(500) | {"_shards": {"failed": 1}}) is None
+    assert answer({"query": QUERY}, response(500, failed=1)) is None
+    assert answer({"query": QUERY}, response(500), response(900, failed=1)) is None
 
 
 @pytest.mark.parametrize("mode", ["boost", "shadow"])
 def test_modes_that_drop_nothing_keep_exact_totals(mode):
-    assert plan_of({"query": QUERY}, mode=mode).settle(response(2))["hits"] == response(2)["hits"]
+    assert answer({"query": QUERY}, response(2), mode=mode)["hits"] == response(2)["hits"]

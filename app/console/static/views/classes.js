@@ -104,7 +104,7 @@ function drawCoverage(index, { documents, coverage, stale, missing, indices }) {
   const { calibrated, pays, mode, keep } = index.routing;
   const routing = !calibrated
     ? ["Not calibrated", prose(`Run ${index.command("calibrate")}`)]
-    : pays
+    : pays || mode === "auto"
       ? [mode[0].toUpperCase() + mode.slice(1), `Calibrated to keep ${percent(keep)} of the top 10`]
       : ["Does not pay", "Searches run whole"];
   const behind = `${estimated ? "About " : ""}${count(stale)} stale, ${count(missing)} without codes`;

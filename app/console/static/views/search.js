@@ -4,6 +4,7 @@ import { loader } from "../api.js";
 import { count, el, onPause, percent, plural, refill } from "../dom.js";
 import { choices, className, documentCard, menu, meter, noDocuments, notice } from "../parts.js";
 import { drawRoute } from "./route.js";
+import { shapesPanel } from "./shapes.js";
 
 const KEEPS = ["0.8", "0.9", "0.95", "0.98", "0.99"];
 const EXAMPLE_WORDS = 10;
@@ -52,6 +53,7 @@ export function showSearch(root, view) {
     menu("Keep", keeps, params.keep ?? "", (keep) => search({ keep })),
   ];
   root.append(el("form.row", { role: "search", onsubmit }, query, options), results);
+  if (index.routing.calibrated) root.append(shapesPanel(view));
   onPause(query, signal, 200, () => query.value !== (params.q ?? "") && search({}, false));
   search({}, false);
   if (!params.q) query.focus();

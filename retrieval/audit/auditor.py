@@ -1,0 +1,163 @@
+"""Picks the searches that are compared with their plain answers, and does that in the background.
+
+A search is held, with the means to ask as its caller, only until it has been compared. Just figures remain.
+"""
+
+import logging
+import random
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from classmark.engine.errors import ClassmarkError
+from classmark.retrieval.audit.comparison import Ask, compare
+from classmark.retrieval.audit.judge import evidence_on
+from classmark.retrieval.route import RunsWhole
+from classmark.retrieval.routing.inquiry import Inquiry
+from classmark.retrieval.routing.planner import Planner
+from classmark.retrieval.verdicts.evidence import SUSPECT, Comparison, Evidence
+from classmark.retrieval.verdicts.options import Option
+from classmark.retrieval.verdicts.store import Shapes
+
+LOAD = 0.018  # that audits add to what a shape's searches cost the cluster
+_SUSPECT_LOAD = 0.1
+_SIGHTINGS = 5  # of a shape, before it is worth learning
+_RECENT = 50  # queries of a shape, which teach nothing if they come again
+# Learning draws on a credit that traffic slowly restores, so that invented shapes cannot keep a cluster busy.
+_CREDIT, _CREDIT_A_SEARCH = 3000.0, 0.005
+_MOST_SHAPES = 2000
+_MOST_WAITING = 8
+_PAUSE_SECONDS = 0.002  # in which the reply leaves
+_RECORD_SECONDS = 0.5
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Seen:
+    searches: int = 0
+    recent: deque[int] = field(default_factory=lambda: deque(maxlen=_RECENT))
+
+
+class _Audit(NamedTuple):
+    inquiry: Inquiry
+    ask: Ask
+    is_learning: bool
+
+
+class _Findings(NamedTuple):
+    """Of one shape, not yet on record."""
+
+    start: Evidence
+    mode: str
+    keep: float
+    options: list[Option]
+    comparisons: list[Comparison]
+
+
+class Auditor:
+    """Safe for threads. Its own runs only while there is work, and sends one search at a time."""
+
+    def __init__(self, planner: Planner) -> None:
+        self._planner = planner
+        self._lock = threading.Lock()
+        self._seen: dict[str, _Seen] = {}
+        self._credit = _CREDIT
+        self._waiting: deque[_Audit] = deque()
+        self._is_working = False
+        self._findings: dict[tuple[str, str], _Findings] = {}
+
+    def offer(self, inquiry: Inquiry, evidence: Evidence, ask: Ask) -> None:
+        """Of a first page that the cluster has answered."""
+        taken = evidence.verdict(inquiry.mode)
+        is_learning = taken is None and evidence.is_learning(inquiry.mode)
+        with self._lock:
+            self._credit = min(self._credit + _CREDIT_A_SEARCH, _CREDIT)
+            if len(self._waiting) >= _MOST_WAITING:
+                return
+            if self._teaches(inquiry) if is_learning else random.random() < _rate(evidence, taken):
+                self._waiting.append(_Audit(inquiry, ask, is_learning))
+                if not self._is_working:
+                    with suppress(RuntimeError):  # the system has no thread to spare just now
+                        threading.Thread(target=self._work, name="classmark-audit", daemon=True).start()
+                        self._is_working = True
+
+    def _teaches(self, inquiry: Inquiry) -> bool:
+        seen = self._seen[inquiry.shape.id] = self._seen.pop(inquiry.shape.id, _Seen())
+        if len(self._seen) > _MOST_SHAPES:
+            del self._seen[next(iter(self._seen))]
+        seen.searches += 1
+        if (
+            seen.searches < _SIGHTINGS
+            or self._credit < 1
+            or (query := hash(inquiry.evidence.text)) in seen.recent
+        ):
+            return False
+        seen.recent.append(query)
+        self._credit -= 1
+        return True
+
+    def _work(self) -> None:
+        due = time.monotonic() + _RECORD_SECONDS
+        while True:
+            time.sleep(_PAUSE_SECONDS if self._waiting else 10 * _PAUSE_SECONDS)
+            try:
+                if self._waiting:
+                    self._compare(self._waiting.popleft())
+                if time.monotonic() >= due:
+                    due = time.monotonic() + _RECORD_SECONDS
+                    self._record()
+            except (RunsWhole, ClassmarkError):  # a refusal is no evidence
+                pass
+            except Exception:
+                _log.debug("An audit failed", exc_info=True)
+            with self._lock:
+                if not (self._waiting or self._findings):
+                    self._is_working = False
+                    return
+
+    def _compare(self, audit: _Audit) -> None:
+        inquiry = replace(audit.inquiry, targets=tuple(audit.inquiry.calibrated))
+        evidence, state = evidence_on(self._planner, inquiry), inquiry.targets[0].state
+        key = str(state.table), evidence.status.id
+        if key not in self._findings:
+            self._findings[key] = _Findings(
+                evidence, state.mode, state.keep, self._planner.options(inquiry), []
+            )
+        found = self._findings[key]
+        evidence = evidence.after(found.comparisons, found.mode, found.keep, found.options)
+        if taken := evidence.verdict(inquiry.mode):
+            options = [] if audit.is_learning else [taken]
+        else:
+            options = evidence.contenders(inquiry.mode, found.keep, found.options)
+            if not options and not audit.is_learning:  # what was given up may have come to pay
+                others = found.options if inquiry.mode == "auto" else []
+                options = [random.choice([evidence.route_to_try(found.keep), *others])]
+        if options and (comparison := compare(self._planner, inquiry, options, audit.ask)):
+            found.comparisons.append(comparison)
+
+    def _record(self) -> None:
+        findings, self._findings = self._findings, {}
+        for table in {table for (table, _), found in findings.items() if found.comparisons}:
+
+            def change(shapes: Shapes, table: str = table) -> Shapes:
+                return {
+                    key: _held(shapes.get(key), found.start).after(found.comparisons, *found[1:4])
+                    for (own, key), found in findings.items()
+                    if own == table and found.comparisons
+                }
+
+            self._planner.verdicts.update(table, change)
+
+
+def _held(stored: Evidence | None, start: Evidence) -> Evidence:
+    return stored if stored and stored.definition == start.definition else start
+
+
+def _rate(evidence: Evidence, taken: Option | None) -> float:
+    """An audit runs the plain search, which costs as much as several routed ones, and one other."""
+    load = _SUSPECT_LOAD if evidence.slip > SUSPECT else LOAD
+    return load / (1 + max(evidence.speed(taken), 1)) if taken else load / 4

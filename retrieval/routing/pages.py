@@ -1,0 +1,150 @@
+"""The requests behind a planned search, and the answer that is made of their responses. Pure.
+
+Only a first page is narrowed. A later page is the plain ranking without that page's hits, so what routing
+missed comes next. Totals and facets come from the whole index.
+"""
+
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from typing import Any
+
+from classmark.retrieval.query.requests import Request, without_fetch
+from classmark.retrieval.query.syntax import Query
+from classmark.retrieval.routing.plan import KEY, Plan, value_of
+from classmark.retrieval.routing.policy import FLOOR
+
+Response = Mapping[str, Any]
+"""Its `hits` and `_shards` are values, and `hits.hits` is a list. All else, and each hit, may be raw JSON."""
+Steps = Generator[Request, Response, dict[str, Any] | None]
+"""Yields each request of one search, and is sent its response. Returns the answer, or None to run whole."""
+Send = Callable[[dict[int, Request]], Iterable[Response | None]]
+"""Gives each request's response, or None after a status that our wrapping may have caused."""
+
+WRAPPING_MAY_CAUSE = (400, 500)
+"""After these statuses a routed search runs whole, and gets its own error if it has one."""
+_FACETS = ("aggs", "aggregations")
+
+
+def run(searches: Mapping[int, Steps], send: Send) -> dict[int, dict[str, Any]]:
+    """The answers of the numbered searches, less those that must run whole."""
+    answers = {}
+    waiting = {number: next(steps) for number, steps in searches.items()}
+    while waiting:
+        responses, waiting = list(zip(waiting, send(waiting), strict=True)), {}
+        for number, response in responses:
+            try:
+                if response is not None and "error" not in response:
+                    waiting[number] = searches[number].send(response)
+            except StopIteration as end:
+                if end.value is not None:
+                    answers[number] = end.value
+    return answers
+
+
+def steps_of(plan: Plan, body: Mapping[str, Any], params: Mapping[str, str]) -> Steps:
+    asked = plan.search.request(body, params)
+    if plan.mode in ("boost", "shadow"):
+        answer: dict[str, Any] | None = dict((yield Request(plan.narrowed(asked.body), asked.params)))
+    else:
+        answer = yield from (_pinned if plan.pinned else _paged)(plan, asked)
+    return answer and answer | {KEY: plan.report()}
+
+
+def after_first_page(plan: Plan, body: Mapping[str, Any], first: Response) -> dict[str, Any]:
+    """The body for the part of a later page that follows the `first` page."""
+    search = plan.search
+    shown = _shown([value_of(hit) for hit in first["hits"]["hits"]], search.collapsed_on)
+    return {
+        **body,
+        "query": {"bool": {"must": body["query"], "must_not": shown}},
+        "from": max(search.start - search.size, 0),
+        "size": min(search.start, search.size),
+    }
+
+
+def first_page(plan: Plan, asked: Request, counted_to: int | bool = FLOOR) -> Request:
+    """The narrowed request. For a later page it fetches no more than tells its hits apart."""
+    body, params = without_fetch(asked) if plan.search.start else asked
+    body = body if plan.counts_route else _without(body, _FACETS)
+    return Request(plan.narrowed(body) | {"from": 0, "track_total_hits": counted_to}, params)
+
+
+def _pinned(plan: Plan, asked: Request) -> Steps:
+    """A pin that finds nothing is passed over, so it counts to one at least."""
+    wants_total = plan.search.counted_to != 0
+    body = plan.narrowed(asked.body) | ({} if wants_total else {"track_total_hits": 1})
+    response = yield Request(body, asked.params)
+    if not response["hits"]["total"]["value"]:
+        return None
+    return {**response, "hits": response["hits"] if wants_total else _without(response["hits"], ["total"])}
+
+
+def _paged(plan: Plan, asked: Request) -> Steps:
+    search, limit = plan.search, plan.search.counted_to
+    must_count = search.counts and not plan.counts_route
+    counted_to: int | bool = FLOOR if must_count else True if limit is None else max(limit, FLOOR)
+    first = yield first_page(plan, asked, counted_to)
+    if not _is_full(plan, first):
+        return None
+
+    parts, total = [first], first["hits"]["total"]
+    answer, hits = dict(first), list(first["hits"]["hits"])
+    if search.start:
+        body, hits = _without(asked.body, _FACETS) | {"track_total_hits": False}, []
+        if search.start < search.size:
+            overlap = {"from": search.start, "size": search.size - search.start}
+            parts.append((yield Request(plan.narrowed(body) | overlap, asked.params)))
+            hits += parts[-1]["hits"]["hits"]
+        parts.append((yield Request(after_first_page(plan, body, first), asked.params)))
+        answer, hits = answer | dict(parts[-1]), hits + parts[-1]["hits"]["hits"]
+    scores = [score for part in parts if (score := value_of(part["hits"].get("max_score"))) is not None]
+
+    if plan.counts_route:
+        total = {"value": min(total["value"], limit or total["value"]), "relation": "gte"}
+    elif limit and not must_count and plan.matches_no_more and _exceeds(total, limit):
+        total = {"value": limit, "relation": "gte"}
+    elif limit or must_count:
+        body, params = without_fetch(asked)
+        parts.append(
+            (yield Request(_without(body, ("collapse", "rescore")) | {"from": 0, "size": 0}, params))
+        )
+        total = parts[-1]["hits"].get("total")
+        answer |= {key: value for key, value in parts[-1].items() if key == "aggregations"}
+    if not all(map(_is_complete, parts)):
+        return None
+    counted = {} if limit == 0 else {"total": total}
+    answer["hits"] = {**counted, "max_score": max(scores, default=None), "hits": hits}
+    return answer | {"took": sum(value_of(part["took"]) for part in parts)}
+
+
+def _is_full(plan: Plan, first: Response) -> bool:
+    """A short page would pass for the last one. A candidate that the query does not match has no score."""
+    found = first["hits"]
+    if not _is_complete(first) or found["total"]["value"] < FLOOR or len(found["hits"]) < plan.search.size:
+        return False
+    return not plan.rescores or bool(value_of(found["hits"][-1])["_score"])
+
+
+def _is_complete(response: Response) -> bool:
+    return not (response["_shards"].get("failed") or value_of(response.get("timed_out")))
+
+
+def _exceeds(total: Mapping[str, Any], limit: int) -> bool:
+    return bool(total["value"] + (total["relation"] == "gte") > limit)
+
+
+def _shown(hits: Sequence[Mapping[str, Any]], collapsed_on: str | None) -> list[Query]:
+    if collapsed_on is None:
+        ids: dict[str, list[str]] = {}
+        for hit in hits:
+            ids.setdefault(hit["_index"], []).append(hit["_id"])
+        return [
+            {"bool": {"filter": [{"term": {"_index": index}}, {"ids": {"values": values}}]}}
+            for index, values in ids.items()
+        ]
+    groups = [(hit.get("fields", {}).get(collapsed_on) or [None])[0] for hit in hits]
+    named: Query = {"terms": {collapsed_on: [group for group in groups if group is not None]}}
+    return [named, {"bool": {"must_not": {"exists": {"field": collapsed_on}}}}] if None in groups else [named]
+
+
+def _without(members: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    return {name: value for name, value in members.items() if name not in names}

@@ -1,0 +1,109 @@
+"""Verdicts on simulated shapes, whose true figures are known."""
+
+import random
+
+import pytest
+
+from classmark.mappings.binding.shapes import ShapeStatus
+from classmark.retrieval.verdicts.evidence import FEWEST, Comparison, Evidence
+from classmark.retrieval.verdicts.options import CLASSES, Option
+from classmark.retrieval.verdicts.store import MOST_SHAPES, _bounded
+
+KEYWORDS = Option(keywords=8)
+
+
+class Site:
+    """Each width loses two thirds of what the one before it does."""
+
+    def __init__(self, lost=0.02, speed=2.0, keywords_lost=0.3, keywords_speed=1.0, mode="auto", seed=0):
+        self.lost, self.speed, self.mode = lost, speed, mode
+        self.keywords_lost, self.keywords_speed = keywords_lost, keywords_speed
+        self.random = random.Random(seed)
+        self.evidence = Evidence(ShapeStatus("id", "", "short", "learning"), (), "")
+
+    def compare(self, options):
+        draws = [self.random.random() for _ in range(10)]
+        lost = {one: self.lost * (2 / 3) ** one.width for one in CLASSES} if options[0] in CLASSES else {}
+        lost |= {KEYWORDS: self.keywords_lost} if KEYWORDS in options else {}
+        kept = {one: sum(draw > share for draw in draws) / 10 for one, share in lost.items()}
+        speeds = {
+            one: (self.keywords_speed if one == KEYWORDS else self.speed) * self.random.lognormvariate(0, 0.3)
+            for one in options
+        }
+        self.evidence = self.evidence.after([Comparison(kept, {}, speeds)], self.mode, 0.95, [KEYWORDS])
+
+    def learn(self):
+        while not self.verdict and (options := self.evidence.contenders(self.mode, 0.95, [KEYWORDS])):
+            self.compare(options)
+        return self
+
+    def audit(self, times):
+        """The verdicts that stood meanwhile."""
+        seen = []
+        while len(seen) < times and self.verdict:
+            self.compare([self.verdict])
+            seen.append(self.verdict)
+        return seen
+
+    @property
+    def verdict(self):
+        return self.evidence.verdict(self.mode)
+
+
+@pytest.mark.parametrize("lost", [0.01, 0.06, 0.15, 0.4])
+def test_a_route_is_as_wide_as_its_shape_needs_and_little_wider(lost):
+    for seed in range(10):
+        site = Site(lost, seed=seed).learn()
+        truly = lost * (2 / 3) ** site.verdict.width
+        assert truly < 0.05 and (truly > 0.01 or not site.verdict.width)
+        assert site.evidence.compared == FEWEST
+
+
+@pytest.mark.parametrize("speed", [0.6, 1.0])
+def test_auto_takes_no_plan_that_saves_no_time_and_filter_does(speed):
+    for seed in range(10):
+        site = Site(speed=speed, seed=seed).learn()
+        assert (site.verdict, site.evidence.status.state) == (None, "whole")
+        assert site.evidence.compared < 60
+    assert Site(speed=speed, mode="filter").learn().verdict == CLASSES[0]
+
+
+@pytest.mark.parametrize(("keywords_lost", "wanted"), [(0.01, KEYWORDS), (0.08, CLASSES[0])])
+def test_the_quickest_plan_that_keeps_the_target_is_taken(keywords_lost, wanted):
+    assert Site(keywords_lost=keywords_lost, keywords_speed=4).learn().verdict == wanted
+
+
+def test_a_sound_verdict_stands():
+    site = Site().learn()
+    assert site.audit(1000) == [CLASSES[0]] * 1000
+
+
+@pytest.mark.parametrize(("lost", "audits"), [(0.25, 15), (0.07, 200)])
+def test_a_route_widens_when_what_it_keeps_slips(lost, audits):
+    site = Site().learn()
+    site.lost = lost
+    assert site.audit(audits)[-1] != CLASSES[0]
+    assert site.learn().verdict.width > 0
+
+
+def test_a_route_stops_when_it_no_longer_saves_time():
+    site = Site().learn()
+    site.speed = 0.7
+    assert site.audit(100)[-1] is None
+    assert site.learn().verdict is None
+
+
+def test_no_traffic_narrows_a_route_below_what_calibration_found():
+    site = Site(lost=0.3, keywords_speed=4).learn()
+    site.evidence = site.evidence.concluded("auto", 0.95, [KEYWORDS])
+    found, site.lost, site.keywords_lost = site.verdict, 1, 0
+    site.audit(100)
+    site.lost = 0
+    assert site.learn().audit(1000)[-1] == found
+
+
+def test_invented_shapes_displace_only_each_other():
+    proven = Site().learn().evidence
+    invented = Site(speed=0.5).learn().evidence
+    kept = _bounded({"proven": proven} | {str(number): invented for number in range(2 * MOST_SHAPES)})
+    assert len(kept) == MOST_SHAPES and "proven" in kept
