@@ -1,41 +1,50 @@
 """What routing keeps and saves on all of arXiv, and what it does to relevance on two judged collections.
 
 - Indices: the baseline is an ordinary unsorted index, written and searched with no gateway. The routed one
-  is attached, then filled through a gateway by the stock bulk helper, and every document is read back and
-  compared. Both have one shard and the query and request caches off, and neither is force-merged.
-- Calibration has no query log. Queries come from the test split: two or three words picked at random from
-  a title, whole titles, and abstracts.
+  is attached, and filled and searched through a gateway. Both have one shard, and the query and request
+  caches off. They are measured as loaded, and again once each is merged to one segment.
+- Calibration is given the search bodies and no query log. Queries come from the test split: two or three
+  words of a title, whole titles, and abstracts. None is sent twice in a row of a table, or in its warm-up.
 - Kept: the share of the baseline's top 10 that the routed search returns. The two indices order equal
-  scores differently, so a hit that ties with the tenth counts as kept; the figure by id stands beside it.
-- Speed: mean plain time over mean routed time. The searches take turns, in every order equally. The
-  cluster's time is `took`. The client's is the round trip, through the gateway for a routed search.
-- Cost: on the routed short queries whose plain round trip is at most 2 ms, in two more passes; medians of
-  differences. At the cluster it is the rewritten search less the plain one, both sent directly. The gateway's
-  own is the routed search less the rewritten one.
+  scores differently, so a hit that ties with the tenth counts as kept.
+- Speed: the client's mean plain time over its mean routed time. The searches take turns, in every order
+  equally. Audits run meanwhile, as they would for a user. `filter` shows what classes alone give.
 """
 
-import random
-import re
-import time
-import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from statistics import fmean, median
 from typing import Any
 
 import msgspec
-from opensearchpy import OpenSearch, helpers
+from opensearchpy import OpenSearch
 
 import classmark
 from benchmarks.gateway import LeanClient
 from benchmarks.harness import Bench, Record
+from benchmarks.search_sites import (
+    SEARCHES,
+    STANDARD,
+    STEMMED,
+    WORDS,
+    load,
+    merge,
+    queries_of,
+    recombined,
+    scratch_index,
+)
+from classmark.retrieval.query.templates import filled
 from tests.gateway_fixtures import RunningGateway
 
-PROPERTIES = {"title": {"type": "text"}, "text": {"type": "text"}, "labels": {"type": "keyword"}}
-FACETS = {"aggs": {"labels": {"terms": {"field": "labels"}}}}
-FUNCTION_WORDS = frozenset(["and", "are", "for", "from", "its", "the", "their", "using", "via", "with"])
+HEADER = [
+    *("Search", "Plain, ms", "`auto` takes", "Speed", "Added, ms", "Kept"),
+    *("`filter`: speed", "Kept", "Searched"),
+]
+PLAIN_ROWS = [("plain", length) for length in ("words", "titles", "abstracts")]
+ROWS = [*PLAIN_ROWS, *((name, "titles") for name in SEARCHES if name != "plain")]
+_WARM_UP = 0.15  # of the queries
 
 Row = Sequence[object]
 
@@ -43,173 +52,139 @@ Row = Sequence[object]
 @dataclass(frozen=True)
 class Answer:
     seconds: float
-    took: float
     scores: dict[str, float]
-    share: float
+    numbers: Any
+    route: Record
 
 
-class Pair:
-    """The two indices, and three ways to search them."""
+class Site:
+    """A plain index and a routed one, and three ways to search them."""
 
     def __init__(self, bench: Bench, gateway_url: str, plain: str, routed: str) -> None:
+        self.bench, self.client, self.plain, self.routed = bench, classmark.connect(bench.url), plain, routed
         self.direct, self.through = LeanClient(bench.url), LeanClient(gateway_url)
-        self.plain, self.routed = plain, routed
-        self.searcher = classmark.Searcher(classmark.connect(bench.url))
+        self.queries = queries_of(bench.records("arxiv", "test"))
 
-    def compare(
-        self, texts: Sequence[str], extra: Record | None = None, rewritten: bool = False
-    ) -> list[list[Answer]]:
-        """For each text: the plain answer, the routed one, and if asked that of the rewritten search."""
+    def calibrate(self, names: Sequence[str], route_facets: bool = False) -> None:
+        searches = [SEARCHES[name] for name in names]
+        classmark.calibrate(self.client, self.routed, searches=searches, route_facets=route_facets)
+
+    def table(self, title: str, rows: Sequence[tuple[str, str]], exact: bool = True) -> None:
+        segments = [
+            len(self.client.cat.segments(index=it, format="json")) for it in (self.plain, self.routed)
+        ]
+        heading = f"{title}. Segments: {segments[0]} plain, {segments[1]} routed"
+        self.bench.table(heading, HEADER, (self._row(name, length, exact) for name, length in rows))
+
+    def audits(self) -> list[Row]:
+        """On a shape that calibration never saw."""
+        words = {"multi_match": WORDS["multi_match"] | {"tie_breaker": 0.3}}
+        bodies = (filled({"query": words}, text) for text in self.queries["abstracts"][2000:])
+        learning = next(n for n, body in enumerate(bodies) if _ask(self.through, self.routed, body).route)
+        some = [next(bodies) for _ in range(200 if self.bench.quick else 3000)]
+        for body in some[:100]:  # until every worker has heard
+            _ask(self.through, self.routed, body)
+        before = self._compared()
+        routed = sum(_ask(self.through, self.routed, body).seconds for body in some[100:]) / len(some[100:])
+        plain = fmean(_ask(self.direct, self.routed, body).seconds for body in some[:100])
+        load = (self._compared() - before) * (plain + routed) / (len(some[100:]) * routed)
+        return [
+            ("Searches of a new shape before it is routed", learning),
+            ("Load that audits add", f"{load:.1%}"),
+        ]
+
+    def _compared(self) -> int:
+        return sum(one.compared for one in classmark.status(self.client, self.routed).indices[0].shapes)
+
+    def _row(self, name: str, length: str, exact: bool) -> Row:
+        count = 40 if self.bench.quick else 1150 if name == "plain" and length != "abstracts" else 460
         answers = []
-        for turn, text in enumerate(texts):
-            body = self.searcher.body(self.routed, text) | {"_source": False} | (extra or {})
-            ways = [(self.direct, self.plain, body), (self.through, self.routed, body)]
-            if rewritten:
-                ways.append((self.direct, self.routed, self.searcher.rewrite(self.routed, body)))
-            orders = list(permutations(range(len(ways))))  # so that none gains by always following another
-            order = orders[turn % len(orders)]
-            found = {way: _ask(*ways[way]) for way in order}
-            answers.append([found[way] for way in range(len(ways))])
-        return answers
+        ways = [
+            (self.direct, self.plain, ""),
+            (self.through, self.routed, ""),
+            (self.through, self.routed, "filter"),
+        ]
+        orders = list(permutations(range(3)))  # so that none gains by always following another
+        for turn, text in enumerate(self.queries[length][:count]):
+            body = filled(SEARCHES[name], text)
+            found = {way: _ask(*ways[way][:2], body, ways[way][2]) for way in orders[turn % len(orders)]}
+            answers.append([found[way] for way in range(3)])
+        plain, auto, filtered = zip(*answers[round(count * _WARM_UP / (1 + _WARM_UP)) :], strict=True)
+        if exact and any(
+            it.numbers != own.numbers for it, own in zip(auto + filtered, plain * 2, strict=True)
+        ):
+            raise RuntimeError(f"{name}, {length}: a total or a facet is not the plain search's")
+        mean = [fmean(one.seconds for one in some) for some in (plain, auto, filtered)]
+        added = median(one.seconds - own.seconds for one, own in zip(auto, plain, strict=True))
+        return (
+            f"{length}, {name}".removesuffix(", plain"),
+            f"{1000 * mean[0]:.1f}",
+            Counter(_plan(one.route) for one in auto).most_common(1)[0][0],
+            f"{mean[0] / mean[1]:.2f}x",
+            f"{1000 * added:+.2f}",
+            _kept(plain, auto),
+            f"{mean[0] / mean[2]:.2f}x",
+            _kept(plain, filtered),
+            f"{fmean(one.route.get('share', 1) for one in filtered):.1%}",
+        )
 
 
 def run(bench: Bench) -> None:
-    client = classmark.connect(bench.url)
+    client, model = classmark.connect(bench.url), bench.model("arxiv")
+    records = bench.records("arxiv", "train", 8_000 if bench.quick else None)
+    sites = [("arXiv", STANDARD, 1, ROWS), ("Ten times arXiv", STANDARD, 10, PLAIN_ROWS[:2])]
+    sites.append(("With stems, synonyms and nested fields", STEMMED, 1, PLAIN_ROWS))
     with RunningGateway(bench.url) as gateway:
-        records = bench.records("arxiv", "train", 8_000 if bench.quick else None)
-        with _index(client) as plain, _index(client) as routed:
-            rows = _load(bench, client, gateway.url, plain, routed, records)
-            rows += _measure(bench, Pair(bench, gateway.url, plain, routed), records)
-    version = client.info()["version"]["number"]
-    bench.table(f"Routing {len(records):,} abstracts on {version}", ["", "Measured"], rows)
+        for title, mappings, times, rows in sites:
+            with scratch_index(client) as plain, scratch_index(client) as routed:
+                load(client, bench.url, plain, mappings, None, recombined(records, times))
+                load(client, gateway.url, routed, mappings, model, recombined(records, times))
+                _measure(Site(bench, gateway.url, plain, routed), title, rows)
     judged = [_relevance(bench, client, name) for name in ("cacm", "classic4")[: 1 if bench.quick else 2]]
-    header = ["", "Plain", "`filter`", "`boost`", "Index searched"]
-    bench.table("nDCG@10", header, judged)
+    bench.table("nDCG@10", ["", "Plain", "`filter`", "`boost`", "Index searched"], judged)
 
 
-@contextmanager
-def _index(client: OpenSearch) -> Iterator[str]:
-    name = f"bench-routing-{uuid.uuid4().hex[:8]}"
-    try:
-        yield name
-    finally:
-        client.indices.delete(index=name, params={"ignore": 404})
+def _measure(site: Site, title: str, rows: Sequence[tuple[str, str]]) -> None:
+    names = [name for name, _ in rows if name != "plain"]
+    site.calibrate(names)
+    site.table(f"{title}, as loaded", rows)
+    merge(site.client, site.plain)
+    merge(site.client, site.routed)
+    site.calibrate(names)
+    site.table(f"{title}, merged", rows)
+    if names and not site.bench.quick:
+        site.bench.table("Audits", ["", "Measured"], site.audits())
+        site.calibrate(["facets"], route_facets=True)
+        site.table(f"{title}, merged, under `--route-facets`", [("facets", "titles")], exact=False)
 
 
-def _load(
-    bench: Bench, client: OpenSearch, gateway_url: str, plain: str, routed: str, records: list[Record]
-) -> list[Row]:
-    client.indices.create(index=plain)
-    classmark.attach(client, routed, bench.model("arxiv"))
-    for index, url in (plain, bench.url), (routed, gateway_url):
-        client.indices.put_mapping(index=index, body={"dynamic": False, "properties": PROPERTIES})
-        client.indices.close(index=index)
-        client.indices.put_settings(
-            index=index, body={"queries.cache.enabled": False, "number_of_replicas": 0}
-        )
-        client.indices.open(index=index)
-        actions = ({"_index": index, "_id": number, "_source": one} for number, one in enumerate(records))
-        helpers.bulk(OpenSearch(url, timeout=120), actions, chunk_size=2000)
-        client.indices.refresh(index=index)
-
-    intact = set()
-    for hit in helpers.scan(client, index=routed, size=5000):
-        if hit["_source"].pop("classmark")["codes"] and hit["_source"] == records[int(hit["_id"])]:
-            intact.add(hit["_id"])
-    started = time.perf_counter()
-    classmark.calibrate(client, routed, route_facets=True)
-    seconds = time.perf_counter() - started
-    while client.indices.stats(index=f"{plain},{routed}")["_all"]["total"]["merges"]["current"]:
-        time.sleep(1)
-    segments = [len(client.cat.segments(index=index, format="json")) for index in (plain, routed)]
-    return [
-        ("Documents with codes, and their own fields unchanged", f"{len(intact):,}"),
-        ("Segments: plain / sorted", f"{segments[0]} / {segments[1]}"),
-        ("Calibration, seconds", f"{seconds:.0f}"),
-    ]
-
-
-def _measure(bench: Bench, pair: Pair, indexed: list[Record]) -> list[Row]:
-    tests, generator = bench.records("arxiv", "test", 60 if bench.quick else 1000), random.Random(0)
-    titles, abstracts = [one["title"] for one in tests], [one["text"] for one in tests[: len(tests) // 2]]
-    short = [_keywords(title, generator) for title in titles]
-    own = pair.compare([one["title"] for one in indexed[: len(tests)]])  # also warms the JVM
-    answers = {
-        "2–3 words": pair.compare(short),
-        "title": pair.compare(titles),
-        "abstract": pair.compare(abstracts),
-    }
-    rows: list[Row] = []
-    for name, some in answers.items():
-        kept, by_id = (
-            fmean(_kept(one[0], one[1], ties) for one in some if one[0].scores) for ties in (True, False)
-        )
-        rows.append((f"Plain top 10 kept, {name}", f"{kept:.1%} ({by_id:.1%} by id)"))
-        rows.append((f"Index searched, {name}", f"{fmean(one[1].share for one in some):.1%}"))
-    first = [
-        _is_first(str(key), routed) for key, (plain, routed) in enumerate(own) if _is_first(str(key), plain)
-    ]
-    rows.append(("Own title still finds its document first", f"{fmean(first):.1%}"))
-    for name, timed in (
-        ("titles with facets", pair.compare(titles[: len(titles) // 10], FACETS)),
-        ("abstracts with facets", pair.compare(abstracts[: len(abstracts) // 20], FACETS)),
-        ("abstracts, top 10", answers["abstract"]),
-        ("titles, top 10", answers["title"]),
-    ):
-        rows.append((f"Speed on {name}", _speed(timed)))
-    return rows + _costs(pair.compare(short * 2, rewritten=True))
-
-
-def _ask(caller: LeanClient, index: str, body: dict[str, Any]) -> Answer:
-    seconds = caller.seconds("POST", f"/{index}/_search?request_cache=false", msgspec.json.encode(body))
+def _ask(caller: LeanClient, index: str, body: Record, mode: str = "") -> Answer:
+    target = f"/{index}/_search?request_cache=false" + (f"&classmark={mode}" if mode else "")
+    seconds = caller.seconds("POST", target, msgspec.json.encode(body | {"_source": False}))
     response = msgspec.json.decode(caller.content)
     scores = {hit["_id"]: hit["_score"] for hit in response["hits"]["hits"]}
-    return Answer(seconds, response["took"], scores, response.get("classmark", {}).get("share", 1.0))
+    numbers = response["hits"]["total"], response.get("aggregations")
+    return Answer(seconds, scores, numbers, response.get("classmark", {}))
 
 
-def _keywords(title: str, generator: random.Random) -> str:
-    words = [word for word in re.findall(r"\w{3,}", title) if word.lower() not in FUNCTION_WORDS] or [title]
-    return " ".join(generator.sample(words, min(len(words), generator.choice((2, 3)))))
+def _plan(route: Record) -> str:
+    return " and ".join(name for name in ("classes", "keywords") if route.get(name)) or "whole"
 
 
-def _kept(plain: Answer, routed: Answer, ties: bool) -> float:
-    last = min(plain.scores.values())
-    same = [key in plain.scores or (ties and score == last) for key, score in routed.scores.items()]
-    above = sum(score > last and key not in routed.scores for key, score in plain.scores.items())
-    return min(sum(same), len(plain.scores) - above) / len(plain.scores)
+def _kept(plain: Sequence[Answer], routed: Sequence[Answer]) -> str:
+    def share(own: dict[str, float], other: dict[str, float]) -> float:
+        last = min(own.values())
+        same = sum(key in own or score == last for key, score in other.items())
+        lost = sum(score > last and key not in other for key, score in own.items())
+        return min(same, len(own) - lost) / len(own)
 
-
-def _is_first(key: str, answer: Answer) -> bool:
-    return key in answer.scores and answer.scores[key] == max(answer.scores.values())
-
-
-def _speed(answers: list[list[Answer]]) -> str:
-    plain, routed = ([one[way] for one in answers] for way in (0, 1))
-    cluster = [fmean(one.took for one in some) for some in (plain, routed)]
-    client = [1000 * fmean(one.seconds for one in some) for some in (plain, routed)]
-    return "; ".join(
-        f"{name} {before / after:.1f}x ({before:.1f} to {after:.1f} ms)"
-        for name, (before, after) in (("cluster", cluster), ("client", client))
-    )
-
-
-def _costs(answers: list[list[Answer]]) -> list[Row]:
-    quick = [one for one in answers if one[0].seconds <= 0.002 and one[1].share < 1]
-    if not quick:
-        return [("Cost to a 1–2 ms query", "no routed query was that quick")]
-    cluster = 1000 * median(rewritten.seconds - plain.seconds for plain, _, rewritten in quick)
-    gateway = 1000 * median(routed.seconds - rewritten.seconds for _, routed, rewritten in quick)
-    return [
-        (f"Cost to a 1–2 ms query at the cluster ({len(quick)} queries)", f"{cluster:.2f} ms"),
-        ("Cost to it in the gateway", f"{gateway:.2f} ms"),
-        ("Cost to it in all", f"{cluster + gateway:.2f} ms"),
-    ]
+    return f"{fmean(share(a.scores, b.scores) for a, b in zip(plain, routed, strict=True) if a.scores):.1%}"
 
 
 def _relevance(bench: Bench, client: OpenSearch, collection: str) -> Row:
     queries = classmark.read_queries(bench.data / collection / "queries.tsv")
     qrels = classmark.read_qrels(bench.data / collection / "qrels.txt")
-    with _index(client) as index:
+    with scratch_index(client) as index:
         classmark.attach(client, index, bench.model(collection))
         classmark.index_documents(client, index, bench.records(collection, "docs"))
         classmark.calibrate(client, index)

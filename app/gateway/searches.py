@@ -3,6 +3,7 @@
 Only the top level of a body or a response is rebuilt. The query, the hits and all else keep their bytes.
 """
 
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -69,6 +70,7 @@ class _Searches:
         self._executor, self._metrics = gateway.executor(call), gateway.metrics
         self._replies: list[Reply] = []
         self._inquiries: list[Inquiry] = []
+        self._names_fields = False
 
     def one(self, expression: str, content: bytes, params: dict[str, str]) -> Reply | None:
         def send(requests: dict[int, Request]) -> list[Response | None]:
@@ -76,7 +78,11 @@ class _Searches:
             reply = self._send_routed(fieldless.with_json(self._call, msgspec.json.encode(body), sent_params))
             return [_opened(reply.content()) if reply else None]
 
-        if not (answers := self._run({0: self._steps(expression, content, params)}, send)):
+        steps = self._steps(expression, content, params)
+        for inquiry in self._inquiries:  # what is made from its query then needs no second look either
+            with suppress(ClassmarkError):
+                self._names_fields = not self._executor.off_our_fields(expression, inquiry.body, params)
+        if not (answers := self._run({0: steps}, send)):
             return None
         answer = msgspec.json.encode(answers[0])
         if "filter_path" in params:
@@ -117,6 +123,8 @@ class _Searches:
         return reply.with_header(HEADER, _header(answers[min(answers)][KEY])) if is_routed else reply
 
     def send(self, call: Call) -> Reply:
+        if self._names_fields:
+            return self._gateway.send(call)
         return fieldless.handle(self._gateway, call, executor=self._executor)
 
     def audit(self) -> None:

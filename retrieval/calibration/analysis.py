@@ -36,14 +36,16 @@ class Matches(NamedTuple):
 
 
 class Analysis:
-    def __init__(self, client: OpenSearch, index: str, definition: Definition, fields: SourceFields) -> None:
+    def __init__(
+        self, client: OpenSearch, index: str, definition: Definition, fields: SourceFields, log: Sequence[str]
+    ) -> None:
         self._client, self._index = client, index
         whole = {pair for path in fields.title_and_text for pair in definition.analyzers(path)}
         in_titles = definition.analyzers(fields.title) if fields.title else set()
         views = (np.uint64(0), whole), (TITLE_SALT, in_titles)
         self._views = [(salt, pairs) for salt, pairs in views if pairs - _STANDARD]
         self._spellings: dict[int, str] = {}
-        self._synonyms = list(_synonyms(definition.settings.get("analysis", {})))
+        self._asked = [*_synonyms(definition.settings.get("analysis", {})), *log]
 
     def read(self, texts: Iterable[str], limit: int) -> None:
         """Note how the words of some documents are spelt."""
@@ -53,9 +55,9 @@ class Analysis:
                 if hashed not in self._spellings:
                     self._spellings[hashed] = words.spell(number)
 
-    def query_keys(self, log: Sequence[str]) -> NDArray[np.uint64]:
+    def query_keys(self) -> NDArray[np.uint64]:
         """Keywords that may be in queries and in no document: those of the log, and the index's synonyms."""
-        texts = [*self._synonyms, *log] if self._views else []
+        texts = self._asked if self._views else []
         self.read(texts, 10_000)
         hashes = read_vocabulary(texts, 10_000).hashes
         return np.concatenate([hashes[:0], *(hashes ^ salt for salt, _ in self._views)])

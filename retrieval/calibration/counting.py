@@ -123,23 +123,16 @@ def _weigh(
 class CellCounts:
     """Tallies added up, from which matrices are made with or without some of the documents."""
 
-    def __init__(
-        self,
-        tallies: Sequence[CellTally],
-        cells: Cells,
-        documents: int,
-        analysis: Analysis,
-        log: Sequence[str],
-    ) -> None:
-        self._cells, self._documents = cells, documents
+    def __init__(self, tallies: Sequence[CellTally], cells: Cells, analysis: Analysis | None = None) -> None:
+        self._cells = cells
         whole = _joined(tallies)
         keys, rows = np.unique(whole.keys, return_inverse=True)
         commonest = keys[np.argsort(-np.bincount(rows, whole.frequencies), kind="stable")[:MOST_KEYWORDS]]
-        asked = analysis.query_keys(log)
+        asked = analysis.query_keys() if analysis else commonest[:0]
         self._keys = np.concatenate([commonest, np.setdiff1d(asked, commonest)])
         self._table = build_table(self._keys)
         self._weights, self._frequencies = self._added(whole)
-        self._matches = analysis.matches(self._table, len(self._keys), asked)
+        self._matches = analysis and analysis.matches(self._table, len(self._keys), asked)
 
     def matrix(self, left_out: Sequence[CellTally] = ()) -> RoutingMatrix:
         weights, frequencies = self._weights, self._frequencies
@@ -149,7 +142,7 @@ class CellCounts:
         known = frequencies > 0
         if self._matches:
             found, dropped = self._matches
-            weights, frequencies = found @ weights, np.minimum(found @ frequencies, self._documents)
+            weights, frequencies = found @ weights, np.minimum(found @ frequencies, frequencies.max())
             known = (frequencies > 0) | dropped
         weights, frequencies = weights[np.flatnonzero(known)], frequencies[known]
         totals = np.repeat(np.asarray(weights.sum(axis=1), np.float32), np.diff(weights.indptr))

@@ -46,8 +46,8 @@ class IndexReader:
         ours = within((first_ordinal(model), first_ordinal(model) + MODEL_SPAN), self.is_sorted)
         self._classified: Query = {"bool": {"filter": [ours, {"exists": {"field": PRIMARY}}]}}
 
-    def analysis(self) -> Analysis:
-        return Analysis(self._client, self._index, self._definition, self.fields)
+    def analysis(self, log: Sequence[str]) -> Analysis:
+        return Analysis(self._client, self._index, self._definition, self.fields, log)
 
     def census(self) -> tuple[int, int, int]:
         """All documents, the classified ones, and the highest sequence number."""

@@ -33,8 +33,9 @@ from classmark.retrieval.verdicts.store import Shapes
 MOST_SEARCHES = 40
 _MOST_FIELDS = 4
 _TIMED = 8  # searches that give a shape its speed, where that decides nothing
-# For one shape at one length: after the first it stops with any verdict, and after the second with none.
-_AMPLE_SECONDS, _MOST_SECONDS = 15, 120
+_AMPLE_SECONDS = 15  # after which a shape that is proven at some length is not narrowed further
+# A shape that would take longer to prove at some length is left to its traffic.
+_MOST_SECONDS, _MOST_SECONDS_IF_LOGGED = 45, 300
 _COSTS = ("aggs", "aggregations", "track_total_hits", "size", "from")
 
 
@@ -106,6 +107,7 @@ class _Prover:
     ) -> None:
         """`in_titles` names the policy that was fitted to this very shape, if one was."""
         state, started = self._target.state, time.monotonic()
+        allowed = _MOST_SECONDS if all(one.sources for one in queries) else _MOST_SECONDS_IF_LOGGED
         evidence = options = None
         for inquiry, query in self._inquiries(template, length, queries):
             if evidence is None or options is None:
@@ -131,7 +133,8 @@ class _Prover:
                 evidence.compared < _TIMED or may_narrow or evidence.contenders("filter", state.keep, options)
             ):
                 wanted.append(route)
-            if not wanted or seconds > _MOST_SECONDS:
+            # The first searches are the slowest, since no option has dropped out yet.
+            if not wanted or seconds > allowed * min(0.1 + evidence.compared / FEWEST, 2):
                 break
             ask = partial(self._executor.ask, inquiry.expression)
             if comparison := compare(self._planner, inquiry, wanted, ask, query.sources):

@@ -48,7 +48,7 @@ class Experiment:
     ) -> None:
         """Reads the index. `router` is then complete but for its policies."""
         self._reader, self._fields, self._log, self._track = reader, reader.fields, log, track
-        analysis = reader.analysis()
+        analysis = reader.analysis(log)
         self._random = random.Random(0)
         glimpse = reader.sample(200)
         self._scales = UsualLengths.of(glimpse)
@@ -67,7 +67,7 @@ class Experiment:
         self._sources = list({source.copies[0].id: source for source in self._sources}.values())
         self._random.shuffle(self._sources)
         cells = cutter.finish()
-        self._counts = CellCounts(tallies, cells, counted, analysis, log)
+        self._counts = CellCounts(tallies, cells, analysis)
         self.router = Router(
             tuple(model.classes), classified, counted, reader.is_sorted, cells, self._counts.matrix()
         )

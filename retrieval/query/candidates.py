@@ -1,50 +1,62 @@
 """A cheaper query that finds the candidates for a query's best hits, and matches nothing that it does not."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from classmark.retrieval.query.query_types import listed
 from classmark.retrieval.query.syntax import Query
 
 _ANY_WORD = ("best_fields", "most_fields", "cross_fields")
+_THRESHOLDS = ("minimum_should_match", "cutoff_frequency")
 
 
-def with_keywords(query: Query, text: str, keywords: str) -> Query | None:
-    """The query with `keywords` in place of its `text`, and without the bonuses that the text can earn.
+@dataclass(frozen=True)
+class Reduction:
+    """Puts `keywords` in place of a query's `text`, and drops the bonuses that the text can earn."""
 
-    None unless any one word of the text is enough for a match. The query must have been read without fault.
-    """
-    ((kind, options),) = query.items()
-    if kind == "match":
-        ((name, asked),) = options.items()
-        words = _words(asked if isinstance(asked, dict) else {"query": asked}, text, keywords)
-        return words and {kind: {name: words}}
-    if kind in ("multi_match", "combined_fields"):
-        words = _words(options, text, keywords)
-        return words and {kind: words}
-    if kind == "dis_max":
-        reduced = _each(options["queries"], text, keywords)
-        return {kind: options | {"queries": reduced}} if reduced else None
-    if kind == "function_score" and "query" in options and "min_score" not in options:
-        inner = with_keywords(options["query"], text, keywords)
-        return inner and {kind: options | {"query": inner}}
-    return _bool(options, text, keywords) if kind == "bool" else None
+    text: str
+    keywords: str
+    idle_field: str | None = None
+    """Is not searched where others are."""
 
+    def of(self, query: Query) -> Query | None:
+        """None unless any one word of the text is enough for a match. The query must be well formed."""
+        ((kind, options),) = query.items()
+        if kind == "match":
+            ((name, asked),) = options.items()
+            words = self._words(asked if isinstance(asked, dict) else {"query": asked})
+            return words and {kind: {name: words}}
+        if kind in ("multi_match", "combined_fields"):
+            words = self._words(options)
+            if words and (
+                fields := [one for one in listed(words.get("fields", [])) if one != self.idle_field]
+            ):
+                words["fields"] = fields
+            return words and {kind: words}
+        if kind == "dis_max":
+            reduced = self._each(options["queries"])
+            return {kind: options | {"queries": reduced}} if reduced else None
+        if kind == "function_score" and "query" in options and "min_score" not in options:
+            inner = self.of(options["query"])
+            return inner and {kind: options | {"query": inner}}
+        return self._bool(options) if kind == "bool" else None
 
-def _words(options: Query, text: str, keywords: str) -> Query | None:
-    takes_any = str(options.get("operator", "or")).lower() == "or" and "minimum_should_match" not in options
-    is_plain = options.get("type", "best_fields") in _ANY_WORD and "cutoff_frequency" not in options
-    return options | {"query": keywords} if takes_any and is_plain and options["query"] == text else None
+    def _words(self, options: Query) -> Query | None:
+        takes_any = str(options.get("operator", "or")).lower() == "or" and options.keys().isdisjoint(
+            _THRESHOLDS
+        )
+        is_reducible = takes_any and options.get("type", "best_fields") in _ANY_WORD
+        return options | {"query": self.keywords} if is_reducible and options["query"] == self.text else None
 
+    def _bool(self, options: Query) -> Query | None:
+        if str(options.get("minimum_should_match", 1)) not in ("0", "1"):
+            return None
+        must, should = listed(options.get("must", [])), self._each(options.get("should", []))
+        reduced = [self.of(clause) for clause in must]
+        if not should and (not any(reduced) or "minimum_should_match" in options):
+            return None
+        required = [cheaper or clause for cheaper, clause in zip(reduced, must, strict=True)]
+        return {"bool": options | {"must": required, "should": should}}
 
-def _bool(options: Query, text: str, keywords: str) -> Query | None:
-    if str(options.get("minimum_should_match", 1)) not in ("0", "1"):
-        return None
-    must, should = listed(options.get("must", [])), _each(options.get("should", []), text, keywords)
-    reduced = [with_keywords(clause, text, keywords) or clause for clause in must]
-    if not should and (reduced == must or "minimum_should_match" in options):
-        return None
-    return {"bool": options | {"must": reduced, "should": should}}
-
-
-def _each(clauses: Any, text: str, keywords: str) -> list[Query]:
-    return [reduced for clause in listed(clauses) if (reduced := with_keywords(clause, text, keywords))]
+    def _each(self, clauses: Any) -> list[Query]:
+        return [reduced for clause in listed(clauses) if (reduced := self.of(clause))]

@@ -11,12 +11,13 @@ import numpy as np
 
 from classmark.engine.text.keyword_table import find_rows
 from classmark.engine.text.tokeniser import hash_words
-from classmark.retrieval.query.candidates import with_keywords
+from classmark.retrieval.query.candidates import Reduction
 from classmark.retrieval.query.shapes import LARGE_PAGE
 from classmark.retrieval.query.syntax import LONGEST_QUERY
 from classmark.retrieval.route import RunsWhole
 from classmark.retrieval.routing.inquiry import Inquiry
 from classmark.retrieval.routing.plan import Keywords
+from classmark.retrieval.routing.policy import Length
 from classmark.retrieval.routing.router import Router
 from classmark.retrieval.verdicts.options import KEYWORD_OPTIONS, Option
 
@@ -30,9 +31,9 @@ def keyword_options(inquiry: Inquiry) -> list[Option]:
         inquiry.body.keys().isdisjoint(_SEE_THE_FIRST_PASS)
         and not any(sign in shape.ranking for sign in _TOLD_BY_THE_QUERY)
         and inquiry.search.size <= LARGE_PAGE
-        and with_keywords(inquiry.search.query, text, "") is not None
+        and Reduction(text, "").of(inquiry.search.query) is not None
     )
-    return [option for option in KEYWORD_OPTIONS[shape.length] if may_rescore or option.reach]
+    return [option for option in KEYWORD_OPTIONS[shape.length] if may_rescore or not option.keywords]
 
 
 def keywords_for(inquiry: Inquiry, option: Option) -> Keywords:
@@ -40,11 +41,15 @@ def keywords_for(inquiry: Inquiry, option: Option) -> Keywords:
     text = inquiry.evidence.text
     pieces = _telling(inquiry.calibrated[0].router(), text, option)
     words, count = " ".join(pieces), len(set(pieces))
-    if option.reach:
+    if not option.keywords:
         any_word = {"query": words, "fields": list(inquiry.evidence.fields), "lenient": True}
         return Keywords(count, {"multi_match": any_word}, ranks=False)
+    # A title seldom holds enough of a long text to matter, and a search of one field is much quicker.
+    fields = inquiry.calibrated[0].binding.fields
+    is_idle = inquiry.shape.length == Length.LONG and not inquiry.evidence.favours(fields.title, fields.text)
+    reduction = Reduction(text, words, fields.title if is_idle else None)
     explains = inquiry.body.get("explain") or "explain" in inquiry.params
-    if explains or (query := with_keywords(inquiry.search.query, text, words)) is None:
+    if explains or (query := reduction.of(inquiry.search.query)) is None:
         raise RunsWhole("it cannot be scored in two passes")
     return Keywords(count, query, ranks=True)
 
@@ -74,6 +79,6 @@ def _telling(router: Router, text: str, option: Option) -> list[str]:
         if place and option.reach and reached > option.reach:
             break
         chosen.add(key)
-    if not chosen or (option.reach and chosen.issuperset(ranked)):
+    if not chosen or (not option.keywords and chosen.issuperset(ranked)):
         raise RunsWhole("it has no keyword to spare")
     return [piece for piece, key in zip(pieces, keys, strict=True) if key in chosen]

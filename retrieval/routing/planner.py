@@ -93,8 +93,9 @@ class Planner:
         if not targets:
             raise RunsWhole("no model is attached")
         if mode is None:
-            mode = min((target.state.mode for target in targets), key=MODES.index)
-            targets = [target for target in targets if target.state.mode == mode]
+            deciding = [target for target in targets if target.state.table] or targets
+            mode = min((target.state.mode for target in deciding), key=MODES.index)
+            targets = [target for target in targets if target.state.mode == mode or not target.state.table]
         if mode == "off":
             raise RunsWhole("routing is off")
         if mode == "boost" and search.cut_by_score:

@@ -102,7 +102,9 @@ class Evidence(Struct):
     def route_to_try(self, keep: float) -> Option:
         if self.width is not None:
             return CLASSES[self.width]
-        return next((one for one in CLASSES if self._kept(one).mean >= keep + 0.02), CLASSES[2])
+        if self._kept(CLASSES[0]).count < _TO_REFUTE_TIME:
+            return CLASSES[2]
+        return next((one for one in CLASSES if self._kept(one).mean >= keep + 0.02), CLASSES[-1])
 
     def contenders(self, mode: str, keep: float, options: Sequence[Option]) -> list[Option]:
         """Those that more searches could yet prove, and that would then be taken."""

@@ -12,9 +12,9 @@ class Option(NamedTuple):
     width: int | None = None
     """Restricts to classes. 0 is the route that calibration fitted, and each further one is wider."""
     reach: float = 0.0
-    """Scores only the documents that hold a telling keyword, of as many as this share of the index holds."""
+    """Takes telling keywords until this share of the index holds them. Only those documents are scored."""
     keywords: int = 0
-    """Ranks by so many telling keywords, and scores the best with the whole query."""
+    """Takes at most so many, ranks by them alone, and scores the best with the whole query."""
 
     @property
     def caution(self) -> float:
@@ -32,18 +32,18 @@ class Option(NamedTuple):
 
     @property
     def timed_as(self) -> str:
-        """Routes are timed at the width of the moment, since timing each width would take many searches."""
-        return "classes" if self.kind == "classes" else self.name
+        """Neighbouring widths are timed as one, since timing each would take many searches."""
+        return f"classes/{(self.width or 0) // 3}" if self.kind == "classes" else self.name
 
 
 CLASSES = tuple(Option(width) for width in range(WIDTHS))
 # Scoring few documents pays where the cluster would score every match. A second pass pays where it can skip.
 KEYWORD_OPTIONS = {
-    "short": (Option(reach=0.05), Option(keywords=4)),
+    "short": (Option(None, 0.05), Option(None, 0.5, 4)),
     "medium": (
-        *(Option(reach=reach) for reach in (0.03, 0.08, 0.2)),
-        Option(keywords=8),
-        Option(4, keywords=8),
+        *(Option(None, reach) for reach in (0.06, 0.14, 0.3)),
+        *(Option(None, reach, 24) for reach in (0.3, 0.8)),
+        Option(4, 0.8, 24),
     ),
-    "long": (*(Option(keywords=count) for count in (28, 40)), Option(4, keywords=40), Option(6, keywords=56)),
+    "long": (Option(keywords=32), Option(keywords=48), Option(4, keywords=40), Option(7, keywords=44)),
 }

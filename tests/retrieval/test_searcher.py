@@ -132,7 +132,7 @@ def test_each_index_behind_a_pattern_follows_its_own_route(client, calibrated, i
     fill(client, f"{index}-other", other_model, records(60))
     everything, body = f"{calibrated},{index}-*", {"query": SPACE, "size": 2000}
     routed, alone = (
-        client.search(index=name, body=classmark.rewrite(client, name, body))
+        client.search(index=name, body=classmark.Searcher(client).rewrite(name, body))
         for name in (everything, calibrated)
     )
     plain = client.search(index=everything, body=body)

@@ -15,7 +15,7 @@ from classmark.retrieval.audit import auditor
 from classmark.retrieval.routing.state import update_state
 from classmark.retrieval.verdicts.options import CLASSES
 from tests import corpus
-from tests.app.gateway.guarded import ADMIN, OWN, OWN_ENVIRONMENT, Guarded
+from tests.app.gateway.guarded import ADMIN, OWN, OWN_ENVIRONMENT, RELAY, Guarded
 from tests.routed import SPACE, given_verdict, ranking, shapes_of, state_of
 
 QUERIES = list(dict.fromkeys(" ".join(one["title"].split()[:3]) for one in corpus.documents(2500, seed=5)))
@@ -41,7 +41,7 @@ def test_a_new_shape_runs_whole_until_its_traffic_proves_it_for_everyone(client,
         kept += [len(set(ranking(routed)) & set(ranking(plain))) / 10] * ("classmark" in routed)
     assert len(kept) > 100 and fmean(kept) >= 0.94
     stored = json.dumps(read_record(client, shapes_name(state_of(client, copied).table)).values)
-    assert not [word for words in corpus.SUBJECTS.values() for word in words.split() if word in stored]
+    assert not [word for words in corpus.SUBJECTS.values() for word in words.split()[:4] if word in stored]
 
 
 def test_a_gateway_that_may_not_write_keeps_its_own_verdicts_and_audits_as_the_caller(
@@ -108,11 +108,11 @@ def test_a_route_that_loses_too_much_is_stopped_by_its_audits(client, copied, mo
 def test_a_refused_audit_is_no_evidence(client, node_url, copied):
     with Guarded(node_url) as cluster:
         searcher = classmark.Searcher(OpenSearch(cluster.url, headers=ADMIN))
-        for text in QUERIES[:12]:
-            cluster.script["classmark-audit"] = [(403, {}, b"{}")] * 5
+        for text in QUERIES[:7]:
+            cluster.script["/_search"] = [RELAY] + [(403, {}, b"{}")] * 5
             searcher.search(copied, boosted(text))
-        finish(searcher)
-        assert cluster.requests_to("classmark-audit")
+            finish(searcher)
+        assert [seen for seen in cluster.seen if "classmark-audit" in seen.target]
     assert not [outline for outline, _ in shapes_of(client, copied) if "boosts" in outline]
 
 

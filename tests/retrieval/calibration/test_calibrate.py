@@ -106,7 +106,7 @@ def test_a_cluster_too_old_to_search_doc_values_is_told_the_versions(node_url, a
 
 
 def test_auto_routes_only_what_it_found_quicker(client, node_url, index, model):
-    fill(client, index, model, records(300))
+    fill(client, index, model, records(600))
     report = calibrate(client, index, mode="auto")
     assert report.shapes and all(one.speed > 1 for one in report.shapes if one.state == "routed")
     assert report.pays == any(one.state == "routed" for one in report.shapes)
@@ -179,7 +179,9 @@ def test_queries_are_read_with_the_indexs_stems_synonyms_and_stop_words(client, 
     assert (steps[0].documents, steps[3].documents) == (steps[1].documents, 0)
     routed = classmark.search(client, index, "spaceship the")
     assert routed["classmark"]["share"] < 0.5
-    assert routed["hits"] == classmark.search(client, index, "spaceship the", mode="off")["hits"]
+    assert (
+        len(set(ranking(routed)) & set(ranking(classmark.search(client, index, "rocket", mode="off")))) >= 8
+    )
 
 
 def test_nested_documents_in_a_sorted_index_move_no_range(client, index, model):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from classmark.retrieval.query.candidates import with_keywords
+from classmark.retrieval.query.candidates import Reduction
 from classmark.retrieval.query.query_types import read_evidence
 from classmark.retrieval.query.requests import read_search
 from classmark.retrieval.query.shapes import shape_of
@@ -111,7 +111,7 @@ def around(inner):
 
 @given(st.recursive(LEAVES, around, max_leaves=5))
 def test_candidates_are_always_matches_of_the_whole_query(client, calibrated, query):
-    if candidates := with_keywords(query, TEXT, "comet"):
+    if candidates := Reduction(TEXT, "comet", "title").of(query):
         strays = {"bool": {"must": candidates, "must_not": query}}
         assert ranking(client.search(index=calibrated, body={"query": strays})) == [], json.dumps(query)
 
@@ -120,4 +120,4 @@ def test_candidates_are_found_without_the_phrase_bonus():
     words, year = {"match": {"text": TEXT}}, {"term": {"year": 2001}}
     query = {"bool": {"must": words, "should": {"match_phrase": {"text": TEXT}}, "filter": year}}
     reduced = {"must": [{"match": {"text": {"query": "comet"}}}], "should": [], "filter": year}
-    assert with_keywords(query, TEXT, "comet") == {"bool": reduced}
+    assert Reduction(TEXT, "comet", "title").of(query) == {"bool": reduced}

@@ -7,7 +7,7 @@ from classmark.retrieval.verdicts.options import CLASSES, Option
 from tests.routed import given_verdict, ranking
 
 # The rare word leads the route to one class, and the boosted common one puts good hits in all the others.
-WORDS = {"match": {"text": "comet today today today today today today"}}
+WORDS = {"match": {"text": "comet " + "today " * 14}}
 FACETS = {"shelves": {"terms": {"field": "shelf.keyword"}}}
 OPTIONS = [CLASSES[0], Option(reach=0.03), Option(keywords=1), Option(0, keywords=1)]
 
@@ -25,10 +25,10 @@ def walk(searcher, index, body, size):
 def test_paging_shows_every_plain_hit_once_with_the_clusters_own_numbers(client, copied, option):
     body = {"query": WORDS, "aggs": FACETS}
     given_verdict(client, copied, body, option)
-    pages = walk(classmark.Searcher(client, audits=False), copied, body, 60)
+    pages = walk(classmark.Searcher(client, audits=False), copied, body, 100)
     plain = client.search(index=copied, body=body | {"size": 2000, "_source": False})
     shown, first = [hit for page in pages for hit in ranking(page)], ranking(pages[0])
-    assert first != ranking(plain)[:60]
+    assert first != ranking(plain)[:100]
     assert shown == first + [hit for hit in ranking(plain) if hit not in first]
     for page in pages:
         assert (page["hits"]["total"], page["aggregations"]) == (

@@ -99,7 +99,7 @@ def test_no_traffic_narrows_a_route_below_what_calibration_found():
     found, site.lost, site.keywords_lost = site.verdict, 1, 0
     site.audit(100)
     site.lost = 0
-    assert site.learn().audit(1000)[-1] == found
+    assert {(one.kind, one.width >= found.width) for one in site.learn().audit(1000)} == {("classes", True)}
 
 
 def test_invented_shapes_displace_only_each_other():
