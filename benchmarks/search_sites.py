@@ -71,7 +71,7 @@ def documents(records: Iterable[Record]) -> Iterator[Record]:
 
 
 def recombined(records: Sequence[Record], times: int) -> Iterator[Record]:
-    """The records, then new ones. Each has halves of two titles, and sentences of three texts, of one class."""
+    """The records, then new ones. Each has halves of two titles and sentences of three texts of a class."""
     yield from records
     generator, by_class = random.Random(0), defaultdict(list)
     for one in records:

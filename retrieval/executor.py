@@ -81,6 +81,18 @@ class Executor:
                 option = option_for(inquiry, evidence, classes_only)
         return self.planner.plan(inquiry, option, keep)
 
+    def is_settled_whole(self, inquiry: Inquiry) -> bool:
+        """Whether it runs whole and teaches nothing, and would with any other words of the same length."""
+        if any(target.state.pins for target in inquiry.targets):
+            return False
+        try:
+            self.planner.check_routable(inquiry)
+            return evidence_on(self.planner, inquiry).is_whole(inquiry.mode)
+        except RunsWhole:
+            return True
+        except ClassmarkError:
+            return False
+
     def audit(self, inquiry: Inquiry) -> None:
         """Offer a search that the cluster has answered. It is compared in the background, if at all."""
         if self.auditor and inquiry.mode in ("auto", "filter") and not inquiry.search.start:

@@ -14,6 +14,7 @@ from classmark.gateway import fieldless, msearch
 from classmark.gateway.msearch import members
 from classmark.http.context import Gateway, log
 from classmark.http.messages import Call, Refusal, Relayed, Reply
+from classmark.http.unrouted import likeness_of
 from classmark.mappings.cluster.connection import ClusterError
 from classmark.mappings.cluster.filter_path import filter_reply
 from classmark.retrieval.query.requests import Request
@@ -32,6 +33,10 @@ _any_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 def handle(gateway: Gateway, call: Call) -> Reply:
+    likeness = likeness_of(call)
+    if gateway.unrouted.holds(likeness, gateway.catalog):
+        gateway.metrics.searches("whole").inc()
+        return gateway.send(call)
     params, mode = call.params, None
     if KEY in params:
         mode, call = _mode(params.pop(KEY)), call.without_param(KEY)
@@ -55,6 +60,8 @@ def handle(gateway: Gateway, call: Call) -> Reply:
         return gateway.admit(searches.send(call), "routing", message)
     if reply is None:
         reply = searches.send(call)
+        if mode is None and reply.status == 200 and (inquiry := searches.settled_whole()):
+            gateway.unrouted.add(likeness, inquiry)
     elif "pretty" in params and reply.status == 200:
         reply = reply.with_json(reply.content(), call)
     if reply.status == 200:
@@ -130,6 +137,11 @@ class _Searches:
     def audit(self) -> None:
         for inquiry in self._inquiries:
             self._executor.audit(inquiry)
+
+    def settled_whole(self) -> Inquiry | None:
+        """The one search, if the likes of it can be passed on unread."""
+        inquiry = self._inquiries[0] if self._names_fields else None
+        return inquiry if inquiry and self._executor.is_settled_whole(inquiry) else None
 
     def _steps(self, expression: str, content: bytes, params: dict[str, str]) -> Steps | None:
         try:

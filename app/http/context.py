@@ -12,6 +12,7 @@ import msgspec
 from classmark.http.bodies import Bodies
 from classmark.http.messages import Call, Refusal, Relayed, Reply, identity
 from classmark.http.metrics import Metrics
+from classmark.http.unrouted import Unrouted
 from classmark.http.upstream import Upstream
 from classmark.ingest.annotate.annotation import Annotation, WriteMemory
 from classmark.mappings.binding.catalog import Catalog
@@ -34,6 +35,7 @@ class Gateway:
         self.send = upstream.send
         self.metrics = metrics
         self.bodies = Bodies(max_body)
+        self.unrouted = Unrouted()
         self._auditor = Auditor(planner)
         self._sampler = ShadowSampler()
         self._planner = planner

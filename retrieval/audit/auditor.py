@@ -121,7 +121,8 @@ class Auditor:
 
     def _compare(self, audit: _Audit) -> None:
         inquiry = replace(audit.inquiry, targets=tuple(audit.inquiry.calibrated))
-        evidence, state = evidence_on(self._planner, inquiry), inquiry.targets[0].state
+        state = inquiry.targets[0].state
+        evidence = evidence_on(self._planner, inquiry, self._planner.verdicts.shapes(str(state.table)))
         key = str(state.table), evidence.status.id
         if key not in self._findings:
             self._findings[key] = _Findings(

@@ -13,14 +13,16 @@ from classmark.retrieval.verdicts.options import Option
 
 
 def evidence_on(planner: Planner, inquiry: Inquiry, shapes: Mapping[str, Evidence] | None = None) -> Evidence:
-    """It is kept with the largest index's table, whose `shapes` may be given."""
+    """It is kept with the largest index's table, whose `shapes` are given unless a search is waiting."""
     if not (targets := inquiry.calibrated):
         raise RunsWhole("the index is not calibrated")
     lead, shape = targets[0], inquiry.shape
-    if shapes is None:
-        shapes = planner.verdicts.shapes(str(lead.state.table))
+    is_live = shapes is None
+    shapes = planner.verdicts.shapes(str(lead.state.table)) if shapes is None else shapes
     key = _key(planner, inquiry)
     own = shapes.get(key)
+    if own and own.is_whole(inquiry.mode) and is_live:  # its next audit will see if that is void
+        return own
     if own and own.definition == _digest(planner, lead, shape):
         return own
 
@@ -54,7 +56,7 @@ def option_for(inquiry: Inquiry, evidence: Evidence, classes_only: bool = False)
 
 def _key(planner: Planner, inquiry: Inquiry) -> str:
     """A search of several indices is a shape of its own, for as long as none of them changes."""
-    if len(inquiry.names) == 1:
+    if len(inquiry.indices) == 1:
         return inquiry.shape.id
     each = [(one.state.table, _digest(planner, one, inquiry.shape)) for one in inquiry.calibrated]
     return hashlib.blake2b(repr((inquiry.shape.id, each)).encode(), digest_size=6).hexdigest()

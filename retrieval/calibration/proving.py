@@ -158,7 +158,7 @@ class _Prover:
 
     def _inquiry(self, body: Template, target: Target, name: str) -> Inquiry:
         return Inquiry(
-            name, body, {}, read_search(body, {}), "auto", self._executor.asker, (target,), (name,)
+            name, body, {}, read_search(body, {}), "auto", self._executor.asker, (target,), (target.index,)
         )
 
 

@@ -39,14 +39,14 @@ class Inquiry:
     asker: Asker
     targets: tuple[Target, ...]
     """Those that are in this mode, the largest first."""
-    names: tuple[str, ...]
-    """Of all the indices behind the expression."""
+    indices: tuple[Index, ...]
+    """All those behind the expression."""
 
     @cached_property
     def is_alone(self) -> bool:
         """Whether no other index can be behind the expression."""
         is_name = set(self.expression).isdisjoint("*,:") and self.expression not in ("", "_all")
-        return is_name and len(self.names) == 1
+        return is_name and len(self.indices) == 1
 
     @property
     def calibrated(self) -> list[Target]:
@@ -64,5 +64,8 @@ class Inquiry:
 
     @cached_property
     def shape(self) -> Shape:
-        length = Length.by_words(len(hash_words((self.evidence.text[:LONGEST_QUERY],)).hashes))
-        return shape_of(self.search, self.evidence, self.body, self.params, length.value)
+        return shape_of(self.search, self.evidence, self.body, self.params, length_of(self.evidence.text))
+
+
+def length_of(text: str) -> str:
+    return Length.by_words(len(hash_words((text[:LONGEST_QUERY],)).hashes)).value

@@ -3,13 +3,13 @@
 They are taken as the pieces between its spaces, which any analyzer reads as it does in the whole query.
 """
 
-import math
-from collections import Counter
-from itertools import pairwise
+from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
-from classmark.engine.text.keyword_table import find_rows
+from classmark.engine.compiled import kernel
+from classmark.engine.text.keyword_table import KeywordTable, build_table, filled_table, find, insert
 from classmark.engine.text.tokeniser import hash_words
 from classmark.retrieval.query.candidates import Reduction
 from classmark.retrieval.query.shapes import LARGE_PAGE
@@ -18,7 +18,6 @@ from classmark.retrieval.route import RunsWhole
 from classmark.retrieval.routing.inquiry import Inquiry
 from classmark.retrieval.routing.plan import Keywords
 from classmark.retrieval.routing.policy import Length
-from classmark.retrieval.routing.router import Router
 from classmark.retrieval.verdicts.options import KEYWORD_OPTIONS, Option
 
 _SEE_THE_FIRST_PASS = ("collapse", "rescore", "min_score", "indices_boost")
@@ -38,47 +37,79 @@ def keyword_options(inquiry: Inquiry) -> list[Option]:
 
 def keywords_for(inquiry: Inquiry, option: Option) -> Keywords:
     """Raises `RunsWhole` if this search cannot do with fewer."""
-    text = inquiry.evidence.text
-    pieces = _telling(inquiry.calibrated[0].router(), text, option)
-    words, count = " ".join(pieces), len(set(pieces))
+    text, target = inquiry.evidence.text, inquiry.calibrated[0]
+    if len(text) > LONGEST_QUERY:
+        raise RunsWhole(f"its text is over {LONGEST_QUERY:,} characters")
+    pieces, router = text.split(), target.router()
+    is_telling, spared, commonest = _telling(
+        *hash_words(pieces), router.matrix.table, router.matrix.frequencies, router.counted,
+        option.keywords or len(pieces), option.reach or np.inf,
+    )  # fmt: skip
+    telling = list(compress(pieces, is_telling.tolist()))
+    if not telling or not (spared or option.keywords):
+        raise RunsWhole("it has no keyword to spare")
+    words, count = " ".join(telling), len(set(telling))
     if not option.keywords:
         any_word = {"query": words, "fields": list(inquiry.evidence.fields), "lenient": True}
         return Keywords(count, {"multi_match": any_word}, ranks=False)
     # A title seldom holds enough of a long text to matter, and a search of one field is much quicker.
-    fields = inquiry.calibrated[0].binding.fields
+    fields = target.binding.fields
     is_idle = inquiry.shape.length == Length.LONG and not inquiry.evidence.favours(fields.title, fields.text)
-    reduction = Reduction(text, words, fields.title if is_idle else None)
-    explains = inquiry.body.get("explain") or "explain" in inquiry.params
-    if explains or (query := reduction.of(inquiry.search.query)) is None:
+    query = Reduction(text, words, fields.title if is_idle else None).of(inquiry.search.query)
+    if query is None or inquiry.body.get("explain") or "explain" in inquiry.params:
         raise RunsWhole("it cannot be scored in two passes")
-    return Keywords(count, query, ranks=True)
+    counter = Reduction(text, pieces[commonest]).of(inquiry.search.query) if is_idle else None
+    return Keywords(count, query, ranks=True, counter=counter)
 
 
-def _telling(router: Router, text: str, option: Option) -> list[str]:
-    """In the order of the text, with their repeats. Unknown words may be anywhere, so they are all kept."""
-    if len(text) > LONGEST_QUERY:
-        raise RunsWhole(f"its text is over {LONGEST_QUERY:,} characters")
-    pieces = text.split()
-    words = hash_words(pieces)
-    rows = find_rows(router.matrix.table, words.hashes)
-    held = np.where(rows < 0, -1, router.matrix.frequencies[rows]).tolist()
-    rows_of, starts = rows.tolist(), words.starts.tolist()
-    keys = [tuple(rows_of[start:end]) for start, end in pairwise(starts)]
-    frequency = dict(zip(rows_of, held, strict=True))
+def warm_up_keywords() -> None:
+    words = hash_words(["known"])
+    _telling(*words, build_table(words.hashes), np.ones(1, np.int32), 1, 1, np.inf)
 
-    repeats, weights, reaches, chosen = Counter(keys), {}, {}, set()
-    for key, count in repeats.items():
-        if -1 in key:
-            chosen.add(key)
-        elif found := [frequency[row] for row in key if frequency[row]]:  # the analyzer drops the others
-            weights[key] = count * math.log(1 + router.counted / min(found))
-            reaches[key] = sum(found) / router.counted
-    ranked, reached = sorted(weights, key=lambda key: -weights[key]), 0.0
-    for place, key in enumerate(ranked[: option.keywords or None]):
-        reached += reaches[key]
-        if place and option.reach and reached > option.reach:
-            break
-        chosen.add(key)
-    if not chosen or (not option.keywords and chosen.issuperset(ranked)):
-        raise RunsWhole("it has no keyword to spare")
-    return [piece for piece, key in zip(pieces, keys, strict=True) if key in chosen]
+
+@kernel
+def _telling(
+    words: NDArray[np.uint64],
+    starts: NDArray[np.int64],
+    table: KeywordTable,
+    frequencies: NDArray[np.int32],
+    documents: int,
+    most: int,
+    reach: float,
+) -> tuple[NDArray[np.bool_], int, int]:
+    """Which pieces are telling, how many others there are, and which one most documents hold.
+
+    A piece weighs as its rarest word does, as often as it is repeated. Unknown words may be anywhere, and
+    cost nothing, so they are all kept. Those that the analyzer drops are in no document.
+    """
+    pieces = len(starts) - 1
+    keys, weights, held = np.zeros(pieces, np.uint64), np.zeros(pieces), np.zeros(pieces)
+    is_telling = np.zeros(pieces, np.bool_)
+    for piece in range(pieces):
+        for word in words[starts[piece] : starts[piece + 1]]:
+            keys[piece] = keys[piece] * np.uint64(31) + word
+            row = find(table, word)
+            if row < 0:
+                is_telling[piece] = True
+            elif frequencies[row]:
+                weights[piece] = max(weights[piece], np.log1p(documents / frequencies[row]))
+                held[piece] += frequencies[row] / documents
+    # The first of equal pieces stands for them all.
+    first, seen = np.arange(pieces), filled_table(keys[:0], pieces)
+    for piece in range(pieces):
+        earlier = find(seen, keys[piece])
+        if earlier < 0:
+            insert(seen, keys[piece], piece)
+        else:
+            first[piece] = earlier
+            weights[earlier] += weights[piece]
+        if earlier >= 0 or is_telling[piece]:
+            weights[piece] = 0
+    taken, spared, reached = 0, 0, 0.0
+    for piece in np.argsort(-weights):
+        if weights[piece] and not is_telling[piece]:
+            reached += held[piece]
+            is_telling[piece] = taken == 0 or (taken < most and reached <= reach)
+            taken += is_telling[piece]
+            spared += not is_telling[piece]
+    return is_telling[first], spared, int(np.argmax(held)) if pieces else 0

@@ -100,20 +100,36 @@ def _paged(plan: Plan, asked: Request) -> Steps:
 
     if plan.counts_route:
         total = {"value": min(total["value"], limit or total["value"]), "relation": "gte"}
-    elif limit and not must_count and plan.matches_no_more and _exceeds(total, limit):
-        total = {"value": limit, "relation": "gte"}
     elif limit or must_count:
-        body, params = without_fetch(asked)
-        parts.append(
-            (yield Request(_without(body, ("collapse", "rescore")) | {"from": 0, "size": 0}, params))
-        )
-        total = parts[-1]["hits"].get("total")
-        answer |= {key: value for key, value in parts[-1].items() if key == "aggregations"}
+        counts = yield from _counted(plan, asked, first)
+        parts += counts
+        answer |= {key: value for part in counts for key, value in part.items() if key == "aggregations"}
+        total = (counts or [first])[-1]["hits"].get("total")
+        if limit and _exceeds(total, limit):
+            total = {"value": limit, "relation": "gte"}
     if not all(map(_is_complete, parts)):
         return None
     counted = {} if limit == 0 else {"total": total}
     answer["hits"] = {**counted, "max_score": max(scores, default=None), "hits": hits}
     return answer | {"took": sum(value_of(part["took"]) for part in parts)}
+
+
+def _counted(plan: Plan, asked: Request, first: Response) -> Generator[Request, Response, list[Response]]:
+    """Searches for no hits, until one has the plain total.
+
+    A part of the matches will do if it reaches the limit at which the total stops.
+    """
+    limit, counts = plan.search.counted_to, list[Response]()
+    body, params = without_fetch(asked)
+    body = _without(body, ("collapse", "rescore")) | {"from": 0, "size": 0}
+    if limit and plan.matches_no_more and not plan.search.counts:
+        if _exceeds(first["hits"]["total"], limit):
+            return counts
+        if plan.keywords and plan.keywords.counter:
+            counts.append((yield Request(body | {"query": plan.keywords.counter}, params)))
+            if _exceeds(counts[0]["hits"]["total"], limit):
+                return counts
+    return [*counts, (yield Request(body, params))]
 
 
 def _is_full(plan: Plan, first: Response) -> bool:

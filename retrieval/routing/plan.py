@@ -97,6 +97,8 @@ class Keywords:
     """Finds the candidates."""
     ranks: bool
     """Whether it also ranks them, so that only the best are scored by the whole query."""
+    counter: Query | None = None
+    """Matches a large part of what the whole query does, and is far quicker to count."""
 
 
 @dataclass(frozen=True)

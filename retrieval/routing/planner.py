@@ -86,9 +86,9 @@ class Planner:
         """Raises `RunsWhole` for a search that no plan could apply to."""
         search, indices = read_search(body, params), self._indices(expression)
         targets = [self._target(index, index.binding) for index in indices if index.binding]
-        names = tuple(index.name for index in indices)
         if isinstance(body.get("pit"), dict) and any(target.state.pins for target in targets):
-            names = tuple(self.counts.indices_at(asker, str(body["pit"].get("id"))))
+            names = self.counts.indices_at(asker, str(body["pit"].get("id")))
+            indices = tuple(index for index in indices if index.name in names)
             targets = [target for target in targets if target.index.name in names]
         if not targets:
             raise RunsWhole("no model is attached")
@@ -106,7 +106,7 @@ class Planner:
                 target.state.table
             ):  # searches that run whole count nothing, and the table must still be renewed
                 self._on_change(target.index, target.state, 0.0)
-        return Inquiry(expression, body, params, search, mode, asker, tuple(largest), names)
+        return Inquiry(expression, body, params, search, mode, asker, tuple(largest), indices)
 
     def pinned(self, inquiry: Inquiry) -> Plan | None:
         if inquiry.search.is_cursor and inquiry.mode == "boost":
@@ -193,7 +193,8 @@ class Planner:
     def _plan(self, inquiry: Inquiry, legs: list[_Leg]) -> Plan:
         share = 1.0
         if legs:
-            everything = ",".join(inquiry.names) if len(inquiry.names) <= MOST_INDICES else inquiry.expression
+            names = [index.name for index in inquiry.indices]
+            everything = ",".join(names) if len(names) <= MOST_INDICES else inquiry.expression
             share -= sum(leg.skipped for leg in legs) / max(
                 self.counts.documents(inquiry.asker, everything), 1
             )

@@ -92,6 +92,9 @@ class Evidence(Struct):
     def is_learning(self, mode: str) -> bool:
         return mode in self.learning
 
+    def is_whole(self, mode: str) -> bool:
+        return mode in _PROVING_MODES and not (self.verdict(mode) or self.is_learning(mode))
+
     def speed(self, option: Option) -> float:
         return math.exp(self._speed(option).mean)
 

@@ -20,7 +20,7 @@ const COLUMNS = [
 
 export function shapesPanel(view) {
   const { index } = view;
-  const tables = el(".scrolls");
+  const tables = el(".scroll");
   const load = loader(tables, view);
   const refresh = () => load("shapes", {}, ({ indices }) => fill(tables, drawShapes(index, indices)));
   const panel = el(
