@@ -45,14 +45,15 @@ def calibrate(client, index, queries=None, sources=60, **options):
 
 
 def given_verdict(client, index, body, option):
-    """Record that the shape of `body` has earned `option`, as it would on a large index."""
+    """Record that the shape of `body` has earned `option`, as it would on a large index, or none."""
     planner = Planner(Catalog(client))
     inquiry = Executor(planner, Caller.of(client)).read(index, body, {}, "auto")
     earned = replace(
         evidence_on(planner, inquiry),
-        width=0 if option.kind != "classes" else option.width,
+        width=0,
+        learning=(),
         quickest=option,
-        speeds={option.timed_as: Moments(60, 1, 0)},
+        speeds={option.timed_as: Moments(60, 1, 0)} if option else {},
     )
     planner.verdicts.update(inquiry.targets[0].state.table, lambda _: {earned.status.id: earned})
 

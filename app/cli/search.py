@@ -104,8 +104,10 @@ def _calibration_lines(report: "Calibration") -> Iterator[str]:
     facets = "Facets describe the route." if report.route_facets else "Totals and facets stay exact."
     if report.mode == "auto":
         yield f"  Routing pays. The mode is auto, so only the shapes that gain are routed. {facets}"
+    elif report.mode == "filter":
+        yield f"  Routes keep the target. The mode is filter, which takes them even if slower. {facets}"
     else:
-        yield f"  Routes keep the target. The mode is {report.mode}, which does not ask about speed. {facets}"
+        yield f"  Routes keep the target. The mode is {report.mode}; the states show what auto would do."
     if not report.sorted:
         yield f"  It is not sorted by class, which costs speed. Run: classmark reorganize {report.index}"
 

@@ -38,7 +38,8 @@ class Definition:
 
     def _digest(self, fields: tuple[str, ...]) -> str:
         read = {name: one for name, one in self.properties.items() if name in fields or EVERY_FIELD in fields}
-        encoded = msgspec.json.encode([self.settings, read, self.has_nested], order="sorted")
+        settings = {name: one for name, one in self.settings.items() if name != "sort"}  # it changes no score
+        encoded = msgspec.json.encode([settings, read, self.has_nested], order="sorted")
         return hashlib.blake2b(encoded, digest_size=8).hexdigest()
 
     def analyzers(self, path: str) -> set[tuple[str, str]]:

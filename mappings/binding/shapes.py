@@ -17,7 +17,8 @@ State = Literal["learning", "routed", "whole"]
 class ShapeStatus:
     """One shape, at one `length` of query, under its index's mode. It holds figures, and none of a query.
 
-    `kept`, `share` and `speed` are those of its `plan`, or else of the plan that came closest.
+    `kept`, `share` and `speed` are those of its `plan`, or else of its route by classes. In the
+    modes that narrow nothing, it says what `auto` would do.
     """
 
     id: str

@@ -120,7 +120,7 @@ class _Prover:
                 if in_titles is not None:
                     _take_fit(evidence, query.router, length, in_titles, state.keep)
             seconds = time.monotonic() - started
-            wanted = evidence.contenders("auto", state.keep, options) if state.mode == "auto" else []
+            wanted = evidence.contenders("auto", state.keep, options)
             route, seen = (
                 evidence.route_to_try(state.keep),
                 evidence.kept.get(CLASSES[0].name, Moments()).count,

@@ -217,7 +217,7 @@ class Evidence(Struct):
         return self.speeds.get(option.timed_as, _UNSEEN)
 
     def _described(self, mode: str, keep: float) -> ShapeStatus:
-        mode = mode if mode in _PROVING_MODES else "filter"
+        mode = mode if mode in _PROVING_MODES else "auto"
         taken = self.verdict(mode)
         shown = taken or self.route_to_try(keep)
         kept, share, speed = self._kept(shown), self.shares.get(shown.name, _UNSEEN), self._speed(shown)

@@ -29,6 +29,17 @@ def test_search_shows_both_rankings_the_route_and_what_it_lost(console, client, 
     expect(page.locator(".route .chip bdi")).to_have_text(["money"])
 
 
+def test_search_lists_each_shape_with_its_figures(console, client, library):
+    shapes = classmark.status(client, library).indices[0].shapes
+    page = console.open("search", index=library)
+    page.get_by_text("Search shapes").click()
+    rows = page.locator("details tbody tr")
+    expect(rows).to_have_count(len(shapes))
+    row = rows.filter(has_text=shapes[0].id)
+    expect(row).to_contain_text(f"{shapes[0].speed:.1f}"[:2])
+    expect(row).to_contain_text(shapes[0].outline)
+
+
 def test_facet_narrows_the_search_and_back_undoes_it(console, library):
     page = console.open("search", index=library, q="rocket orbit")
     expect(page.locator(".route .chip bdi").first).to_have_text("science.space")

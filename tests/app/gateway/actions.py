@@ -54,6 +54,7 @@ _ROUTES = [
     ("POST", "/I/_delete_by_query", f"{WRITE}/delete/byquery {SEARCH} {SCROLL} {WRITE}/delete {_SHARD}"),
     ("POST", "/_reindex", REINDEX),
     (_ANY, "(/I)?/_refresh", f"{ADMIN}/refresh {ADMIN}/refresh[s]"),
+    (_ANY, "/I/_analyze", f"{ADMIN}/analyze {ADMIN}/analyze[s]"),
     (_ANY, "(/I)?/_flush", f"{ADMIN}/flush {ADMIN}/flush[s]"),
     ("POST", "(/I)?/_forcemerge", f"{ADMIN}/forcemerge"),
     ("GET", "(/I)?/_stats(/X)?", "indices:monitor/stats"),

@@ -9,10 +9,11 @@ from urllib.parse import urlencode
 import pytest
 
 import classmark
+from classmark.retrieval.verdicts.options import CLASSES
 from tests import corpus
 from tests.cluster import write_plainly
 from tests.gateway_fixtures import send
-from tests.routed import fill, ranking, untimed
+from tests.routed import fill, given_verdict, ranking, untimed
 
 # The first are class codes and statuses, which documents hold now and then as words too.
 WORDS = ["food", "money", "science", "sport", "science.space", "classified", "orbit", "butter", "7"]
@@ -255,10 +256,11 @@ def test_malformed_request_gets_the_clusters_own_error(node_url, gateway_url, pa
 
 
 @pytest.mark.parametrize("mode", ["filter", "boost", "shadow"])
-def test_routed_search_that_names_no_field_skips_class_codes(gateway_client, client, calibrated, mode):
+def test_routed_search_that_names_no_field_skips_class_codes(gateway_client, client, copied, mode):
     words = {"query": "orbit planet science.space"}
     named = words | {"fields": ["id*", "title*", "text*", "labels*", "shelf*"]}
     body, plain = ({"query": {"simple_query_string": options}} for options in (words, named))
-    routed = gateway_client.search(index=calibrated, body=body, params={"classmark": mode})
-    assert ranking(routed) == ranking(client.search(index=calibrated, body=plain))
+    given_verdict(client, copied, body, CLASSES[0])
+    routed = gateway_client.search(index=copied, body=body, params={"classmark": mode})
+    assert ranking(routed) == ranking(client.search(index=copied, body=plain))
     assert routed["classmark"]["classes"][0] == "science.space"

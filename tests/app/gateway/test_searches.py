@@ -2,11 +2,13 @@ import gzip
 import json
 import re
 import time
+from dataclasses import replace
 
 import pytest
 
 import classmark
 from classmark.mappings.cluster.store import delete_blob
+from classmark.retrieval.routing.state import update_state
 from classmark.retrieval.verdicts.options import CLASSES, Option
 from tests.gateway_fixtures import send
 from tests.routed import SPACE, calibrate, fill, given_verdict, ranking, records, shapes_of, state_of, untimed
@@ -144,3 +146,22 @@ def test_metrics_show_each_shape_under_opaque_ids(gateway_url, client, calibrate
     assert re.search(rf'classmark_shape_kept{{.*shape="{shape.id}"}} (0\.9|1)', shown)
     assert re.search(rf'classmark_shape_speed{{.*shape="{shape.id}"}}', shown)
     assert calibrated not in shown
+
+
+def test_a_search_that_ran_whole_does_not_speak_for_other_lengths_or_shapes(gateway_client, client, copied):
+    def words(text, **options):
+        return {"query": {"match": {"text": {"query": text, **options}}}}
+
+    short, medium = "orbit planet", "orbit planet rocket comet lunar"
+    update_state(client, copied, lambda state, _: replace(state, mode="auto"), wait=False)
+    given_verdict(client, copied, words(short), None)
+    for body in words(medium), words(short, boost=2):
+        given_verdict(client, copied, body, CLASSES[0])
+    bodies = [words(short), words("oven butter"), words(medium), words(short, boost=2)] * 3
+    routed = ["classmark" in gateway_client.search(index=copied, body=body) for body in bodies]
+    assert routed == [False, False, True, True] * 3
+    classmark.pin(client, copied, "oven butter", "food")
+    assert ["classmark" in gateway_client.search(index=copied, body=body) for body in bodies[:2]] == [
+        False,
+        True,
+    ]
