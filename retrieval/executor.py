@@ -7,7 +7,7 @@ the search, as bytes or as values, alone or in a batch.
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ import msgspec
 from classmark.engine.errors import ClassmarkError
 from classmark.mappings.cluster.connection import Caller, path_of
 from classmark.retrieval.audit.auditor import Auditor
-from classmark.retrieval.audit.judge import evidence_on, option_for
+from classmark.retrieval.audit.judge import deciding, evidence_on, option_for
 from classmark.retrieval.query.fieldless import Searched, encode_exactly, rewritten
 from classmark.retrieval.query.requests import Request
 from classmark.retrieval.route import RunsWhole
@@ -27,7 +27,7 @@ from classmark.retrieval.routing.plan import KEY, Plan, filtered, value_of
 from classmark.retrieval.routing.planner import Planner
 from classmark.retrieval.routing.policy import TOP
 from classmark.retrieval.routing.state import Mode
-from classmark.retrieval.verdicts.options import CLASSES
+from classmark.retrieval.verdicts.options import CLASSES, SPLIT
 
 Body = Mapping[str, Any]
 Params = Mapping[str, str]
@@ -71,43 +71,43 @@ class Executor:
         """With a `keep`, the route is for that share, and needs no proof."""
         if pinned := self.planner.pinned(inquiry):
             return pinned
-        self.planner.check_routable(inquiry)
-        option = CLASSES[0]
-        if inquiry.mode != "boost":
-            evidence = evidence_on(self.planner, inquiry)
-            if inquiry.mode == "shadow" or keep:
-                option = evidence.verdict("filter") or option
-            else:
-                option = option_for(inquiry, evidence, classes_only)
-        return self.planner.plan(inquiry, option, keep)
+        inquiry.check_routable()
+        if inquiry.mode == "boost":
+            return self.planner.plan(inquiry, CLASSES[0], keep)
+        if inquiry.mode == "shadow" or keep:
+            option = evidence_on(self.planner, inquiry.for_hits).verdict("filter") or CLASSES[0]
+        else:
+            option = option_for(self.planner, inquiry, classes_only)
+        for target in inquiry.calibrated if option != SPLIT else ():
+            target.router()  # loading it is no part of a search
+        started = time.perf_counter()
+        plan = self.planner.plan(inquiry, option, keep)
+        return replace(plan, seconds=time.perf_counter() - started)
 
     def is_settled_whole(self, inquiry: Inquiry) -> bool:
         """Whether it runs whole and teaches nothing, and would with any other words of the same length."""
         if any(target.state.pins for target in inquiry.targets):
             return False
         try:
-            self.planner.check_routable(inquiry)
-            return evidence_on(self.planner, inquiry).is_whole(inquiry.mode)
-        except RunsWhole:
-            return True
-        except ClassmarkError:
-            return False
+            inquiry.check_routable()
+            return all(evidence.is_whole(inquiry.mode) for _, evidence in deciding(self.planner, inquiry))
+        except Exception as reason:
+            return isinstance(reason, RunsWhole)
 
-    def audit(self, inquiry: Inquiry) -> None:
+    def audit(self, inquiry: Inquiry, plan: Plan | None) -> None:
         """Offer a search that the cluster has answered. It is compared in the background, if at all."""
-        if self.auditor and inquiry.mode in ("auto", "filter") and not inquiry.search.start:
-            with suppress(RunsWhole, ClassmarkError):
-                self.planner.check_routable(inquiry)
-                self.auditor.offer(
-                    inquiry, evidence_on(self.planner, inquiry), partial(self.ask, inquiry.expression)
-                )
+        is_first_page = not (inquiry.search.start or (plan and plan.pinned))
+        if self.auditor and inquiry.mode in ("auto", "filter") and is_first_page:
+            with suppress(Exception):  # its answer must reach the caller whatever happens here
+                inquiry.check_routable()
+                ask = partial(self.ask, inquiry.expression)
+                for audited, evidence in deciding(self.planner, inquiry):
+                    self.auditor.offer(audited, evidence, ask, plan.seconds if plan else 0.0)
 
     def ask(self, expression: str, request: Request) -> Response | None:
         """A search of our own, with the caller's credentials. It may hold text and conditions of theirs."""
-        body, params = (
-            request.body,
-            {name: it for name, it in request.params.items() if name not in _OF_MSEARCH},
-        )
+        body = request.body
+        params = {name: value for name, value in request.params.items() if name not in _OF_MSEARCH}
         path = "/_search" if "pit" in body else path_of(expression or "_all", "_search")
         requests = [(body, params)]
         with suppress(ClassmarkError):  # the caller's own search meets the same fault, and reports it
@@ -161,8 +161,7 @@ class Executor:
         return {"kept": min(self._count(expression, body)["hits"]["total"]["value"] / len(top), 1.0)}
 
     def _count(self, expression: str, body: dict[str, Any]) -> Any:
-        if counted := self.ask(
-            expression, Request(body, {} if "pit" in body else {"ignore_unavailable": "true"})
-        ):
+        params = {} if "pit" in body else {"ignore_unavailable": "true"}
+        if counted := self.ask(expression, Request(body, params)):
             return counted
         raise RunsWhole("the cluster would not count its conditions")

@@ -28,6 +28,8 @@ from classmark.retrieval.routing.plan import KEY, Plan
 from classmark.retrieval.routing.planner import Planner
 from classmark.retrieval.routing.state import Mode, RoutingState, check_mode
 
+_FAILED = "The search runs whole, as routing failed"
+
 
 class Searcher:
     """Safe for threads, and worth keeping: it holds the routing tables.
@@ -61,14 +63,10 @@ class Searcher:
         spelt = {name: _spelt(value) for name, value in (params or {}).items()}
         with cluster_errors(self._client):
             inquiry, plan = self._planned(index, body, spelt, mode)
-            searches = {0: self._executor.steps(inquiry, plan)} if inquiry and plan else {}
-            if not (response := run(searches, partial(self._send_routed, index)).get(0)):
-                response = self._send(index, body, spelt)
-            elif "filter_path" in spelt:
-                shown = filter_reply(json.dumps(response).encode(), spelt["filter_path"])
-                response = json.loads(shown) | {KEY: response[KEY]}
+            routed = inquiry and plan and self._routed(inquiry, plan)
+            response = routed or self._send(index, body, spelt)
         if inquiry:
-            self._executor.audit(inquiry)
+            self._executor.audit(inquiry, plan)
         return response
 
     def rewrite(self, index: str, body: Body, *, mode: str | None = None) -> dict[str, Any]:
@@ -76,21 +74,9 @@ class Searcher:
 
         For a later page it runs the first, and gives the body for the plain ranking without those hits.
         """
-        inquiry, plan = self._planned(index, body, {}, mode, classes_only=True)
-        routed = dict(body)
-        if inquiry and plan and (plan.pinned or plan.mode in ("boost", "shadow")):
-            routed = plan.narrowed(body)
-        elif inquiry and plan and (plan.counts_route or not plan.search.counts):
-            if not plan.search.start:
-                routed = plan.narrowed(body)
-            elif plan.search.start >= plan.search.size:
-                with cluster_errors(self._client):
-                    first = self._send(index, *first_page(plan, plan.search.request(body, {})))
-                routed = (
-                    after_first_page(plan, body, first)
-                    if len(first["hits"]["hits"]) == plan.search.size
-                    else routed
-                )
+        _, plan = self._planned(index, body, {}, mode, classes_only=True)
+        with cluster_errors(self._client):
+            routed = self._as_one_body(index, body, plan) if plan else dict(body)
         changed = self._off_our_fields(index, routed, {})
         return changed[0] if changed else routed
 
@@ -139,8 +125,35 @@ class Searcher:
         except RunsWhole:
             return inquiry, None
         except Exception as fault:
-            warnings.warn(f"The search runs whole, as routing failed: {fault}", stacklevel=3)
+            warnings.warn(f"{_FAILED}: {fault}", stacklevel=3)
             return None, None
+
+    def _routed(self, inquiry: Inquiry, plan: Plan) -> dict[str, Any] | None:
+        try:
+            steps = self._executor.steps(inquiry, plan)
+            answer = run({0: steps}, partial(self._send_routed, inquiry.expression)).get(0)
+        except TransportError:
+            raise
+        except Exception as fault:
+            warnings.warn(f"{_FAILED}: {fault}", stacklevel=3)
+            return None
+        if answer and "filter_path" in inquiry.params:
+            shown = filter_reply(json.dumps(answer).encode(), inquiry.params["filter_path"])
+            return {**json.loads(shown), KEY: answer[KEY]}
+        return answer
+
+    def _as_one_body(self, index: str, body: Body, plan: Plan) -> dict[str, Any]:
+        search = plan.search
+        if plan.pinned or plan.mode in ("boost", "shadow"):
+            return plan.narrowed(body)
+        if (search.counts and not plan.counted) or 0 < search.start < search.size:
+            return dict(body)
+        if not search.start:
+            return plan.narrowed(body)
+        first = self._send(index, *first_page(plan, search.request(body, {})))
+        return (
+            after_first_page(plan, body, first) if len(first["hits"]["hits"]) == search.size else dict(body)
+        )
 
     def _send_routed(self, index: str, requests: dict[int, Request]) -> list[Body | None]:
         try:

@@ -19,6 +19,7 @@ from classmark.retrieval.executor import Executor
 from classmark.retrieval.routing.planner import Planner
 from classmark.retrieval.routing.state import RoutingState, delete_table, update_state
 from classmark.retrieval.verdicts.evidence import Moments
+from classmark.retrieval.verdicts.options import SPLIT
 from tests import corpus
 
 SPACE = {"multi_match": {"query": "orbit planet the", "fields": ["title", "text"]}}
@@ -48,9 +49,10 @@ def given_verdict(client, index, body, option):
     """Record that the shape of `body` has earned `option`, as it would on a large index, or none."""
     planner = Planner(Catalog(client))
     inquiry = Executor(planner, Caller.of(client)).read(index, body, {}, "auto")
+    inquiry = inquiry if option == SPLIT else inquiry.for_hits
     earned = replace(
         evidence_on(planner, inquiry),
-        width=0,
+        width=None if option == SPLIT else 0,
         learning=(),
         quickest=option,
         speeds={option.timed_as: Moments(60, 1, 0)} if option else {},

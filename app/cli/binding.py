@@ -162,7 +162,7 @@ def shape_lines(shapes: Sequence["ShapeStatus"]) -> Iterator[str]:
         heading = f"{'state':20}{'top 10 kept':>12}{'searched':>10}{'speed':>7}"
         yield f"  {'shape':14}{'words':9}{heading}  what it is"
     for one in shapes:
-        state = f"routed by {one.plan}" if one.plan else one.state
+        state = "counted apart" if one.plan == "split" else f"routed by {one.plan}" if one.plan else one.state
         kept, share = ("-" if figure is None else f"{figure:.1%}" for figure in (one.kept, one.share))
         speed = "-" if one.speed is None else f"{one.speed:.1f}x"
         yield f"  {one.id:14}{_WORDS[one.length]:9}{state:20}{kept:>12}{share:>10}{speed:>7}  {one.outline}"

@@ -13,6 +13,7 @@ from classmark.engine.errors import ClassmarkError
 from classmark.http.context import current
 from classmark.http.messages import Refusal, json_reply
 from classmark.http.views import attached_model, read_json, respond
+from classmark.mappings.binding.shapes import ShapeStatus
 from classmark.mappings.document.sources import Source, field_columns
 from classmark.mappings.document.stored import Annotator
 from classmark.model.model import Model
@@ -80,7 +81,7 @@ def health() -> flask.Response:
 
 @blueprint.get("/metrics")
 def metrics() -> flask.Response:
-    gateway, shapes = current()[0], {}
+    gateway, shapes = current()[0], dict[tuple[str, str], ShapeStatus]()
     with suppress(ClassmarkError):  # the counters are wanted most while the cluster is down
         attached = [index for index in gateway.catalog.indices("") if index.binding]
         for index in sorted(attached, key=lambda index: -index.created)[:MOST_TABLES]:

@@ -21,7 +21,7 @@ from classmark.retrieval.query.requests import Request
 from classmark.retrieval.route import RunsWhole
 from classmark.retrieval.routing.inquiry import Inquiry
 from classmark.retrieval.routing.pages import WRAPPING_MAY_CAUSE, Response, Send, Steps, run
-from classmark.retrieval.routing.plan import KEY
+from classmark.retrieval.routing.plan import KEY, Plan
 from classmark.retrieval.routing.state import Mode, check_mode
 
 HEADER = "X-Classmark-Route"
@@ -77,6 +77,7 @@ class _Searches:
         self._executor, self._metrics = gateway.executor(call), gateway.metrics
         self._replies: list[Reply] = []
         self._inquiries: list[Inquiry] = []
+        self._plans: dict[int, Plan] = {}
         self._names_fields = False
 
     def one(self, expression: str, content: bytes, params: dict[str, str]) -> Reply | None:
@@ -135,8 +136,8 @@ class _Searches:
         return fieldless.handle(self._gateway, call, executor=self._executor)
 
     def audit(self) -> None:
-        for inquiry in self._inquiries:
-            self._executor.audit(inquiry)
+        for number, inquiry in enumerate(self._inquiries):
+            self._executor.audit(inquiry, self._plans.get(number))
 
     def settled_whole(self) -> Inquiry | None:
         """The one search, if the likes of it can be passed on unread."""
@@ -147,7 +148,8 @@ class _Searches:
         try:
             body, raw = _read(content)
             self._inquiries.append(inquiry := self._executor.read(expression, body, params, self._mode))
-            return self._executor.steps(inquiry, self._executor.plan(inquiry), raw)
+            plan = self._plans[len(self._inquiries) - 1] = self._executor.plan(inquiry)
+            return self._executor.steps(inquiry, plan, raw)
         except RunsWhole:
             return None
 

@@ -56,7 +56,7 @@ class Unrouted:
 
     def add(self, likeness: Likeness | None, inquiry: Inquiry) -> None:
         try:
-            if likeness is None or likeness.text != inquiry.evidence.text:
+            if likeness is None or likeness.text != inquiry.query.text:
                 return
         except RunsWhole:
             return

@@ -13,8 +13,10 @@ from classmark.mappings.cluster.connection import cluster_errors
 from classmark.mappings.document.layout import is_sorted
 
 EVERY_FIELD = "*"
-_RANKING_SETTINGS = ("analysis", "similarity", "query", "search.default_pipeline", "default_pipeline", "sort")
-_WANTED = ",".join(["*.mappings.properties", *(f"*.settings.index.{name}" for name in _RANKING_SETTINGS)])
+_RANKING_SETTINGS = ("analysis", "similarity", "query", "search.default_pipeline", "default_pipeline")
+_OTHER_SETTINGS = ("sort", "max_result_window")
+_SETTINGS = (f"*.settings.index.{name}" for name in (*_RANKING_SETTINGS, *_OTHER_SETTINGS))
+_WANTED = ",".join(["*.mappings.properties", *_SETTINGS])
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,11 @@ class Definition:
         """Whether each class is one run of documents. Nested documents, which have no class, break it up."""
         return is_sorted(dict(self.settings)) and not self.has_nested
 
+    @property
+    def last_hit(self) -> int:
+        """How far `from` and `size` may reach."""
+        return int(self.settings.get("max_result_window", 10_000))
+
     @cached_property
     def digest(self) -> Callable[[tuple[str, ...]], str]:
         """Changes with the settings, and with the mapping of any of the top-level fields that it is given."""
@@ -38,7 +45,7 @@ class Definition:
 
     def _digest(self, fields: tuple[str, ...]) -> str:
         read = {name: one for name, one in self.properties.items() if name in fields or EVERY_FIELD in fields}
-        settings = {name: one for name, one in self.settings.items() if name != "sort"}  # it changes no score
+        settings = {name: one for name, one in self.settings.items() if name not in _OTHER_SETTINGS}
         encoded = msgspec.json.encode([settings, read, self.has_nested], order="sorted")
         return hashlib.blake2b(encoded, digest_size=8).hexdigest()
 

@@ -7,8 +7,10 @@ import logging
 import random
 import threading
 import time
+import zlib
 from collections import deque
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -23,11 +25,11 @@ from classmark.retrieval.verdicts.options import Option
 from classmark.retrieval.verdicts.store import Shapes
 
 LOAD = 0.018  # that audits add to what a shape's searches cost the cluster
-_SUSPECT_LOAD = 0.1
+_SUSPECT_LOAD = 0.08
 _SIGHTINGS = 5  # of a shape, before it is worth learning
-_RECENT = 50  # queries of a shape, which teach nothing if they come again
+_RECENT = 50  # queries of a shape that may not be on record yet. A query teaches only once
 # Learning draws on a credit that traffic slowly restores, so that invented shapes cannot keep a cluster busy.
-_CREDIT, _CREDIT_A_SEARCH = 3000.0, 0.005
+_CREDIT, _CREDIT_A_SEARCH = 3000.0, 0.01
 _MOST_SHAPES = 2000
 _MOST_WAITING = 8
 _PAUSE_SECONDS = 0.002  # in which the reply leaves
@@ -46,6 +48,7 @@ class _Audit(NamedTuple):
     inquiry: Inquiry
     ask: Ask
     is_learning: bool
+    planning: float
 
 
 class _Findings(NamedTuple):
@@ -56,6 +59,10 @@ class _Findings(NamedTuple):
     keep: float
     options: list[Option]
     comparisons: list[Comparison]
+
+    def added_to(self, stored: Evidence | None) -> Evidence:
+        held = stored if stored and stored.definition == self.start.definition else self.start
+        return held.after(self.comparisons, self.mode, self.keep, self.options)
 
 
 class Auditor:
@@ -70,30 +77,36 @@ class Auditor:
         self._is_working = False
         self._findings: dict[tuple[str, str], _Findings] = {}
 
-    def offer(self, inquiry: Inquiry, evidence: Evidence, ask: Ask) -> None:
-        """Of a first page that the cluster has answered."""
+    def offer(self, inquiry: Inquiry, evidence: Evidence, ask: Ask, planning: float) -> None:
+        """Of a first page that the cluster has answered, and that took so many seconds to plan."""
         taken = evidence.verdict(inquiry.mode)
         is_learning = taken is None and evidence.is_learning(inquiry.mode)
         with self._lock:
             self._credit = min(self._credit + _CREDIT_A_SEARCH, _CREDIT)
             if len(self._waiting) >= _MOST_WAITING:
                 return
-            if self._teaches(inquiry) if is_learning else random.random() < _rate(evidence, taken):
-                self._waiting.append(_Audit(inquiry, ask, is_learning))
+            if self._teaches(inquiry, evidence) if is_learning else random.random() < _rate(evidence, taken):
+                # A program may change its body for the next search.
+                body, search = deepcopy((inquiry.body, inquiry.search))
+                self._waiting.append(
+                    _Audit(replace(inquiry, body=body, search=search), ask, is_learning, planning)
+                )
                 if not self._is_working:
                     with suppress(RuntimeError):  # the system has no thread to spare just now
                         threading.Thread(target=self._work, name="classmark-audit", daemon=True).start()
                         self._is_working = True
 
-    def _teaches(self, inquiry: Inquiry) -> bool:
+    def _teaches(self, inquiry: Inquiry, evidence: Evidence) -> bool:
         seen = self._seen[inquiry.shape.id] = self._seen.pop(inquiry.shape.id, _Seen())
         if len(self._seen) > _MOST_SHAPES:
             del self._seen[next(iter(self._seen))]
         seen.searches += 1
+        query = _mark(inquiry)
         if (
             seen.searches < _SIGHTINGS
             or self._credit < 1
-            or (query := hash(inquiry.evidence.text)) in seen.recent
+            or query in seen.recent
+            or query in evidence.queries
         ):
             return False
         seen.recent.append(query)
@@ -129,16 +142,19 @@ class Auditor:
                 evidence, state.mode, state.keep, self._planner.options(inquiry), []
             )
         found = self._findings[key]
-        evidence = evidence.after(found.comparisons, found.mode, found.keep, found.options)
+        evidence = found.added_to(evidence)
         if taken := evidence.verdict(inquiry.mode):
             options = [] if audit.is_learning else [taken]
         else:
             options = evidence.contenders(inquiry.mode, found.keep, found.options)
             if not options and not audit.is_learning:  # what was given up may have come to pay
                 others = found.options if inquiry.mode == "auto" else []
-                options = [random.choice([evidence.route_to_try(found.keep), *others])]
-        if options and (comparison := compare(self._planner, inquiry, options, audit.ask)):
-            found.comparisons.append(comparison)
+                routes = [] if inquiry.search.counts else [evidence.route_to_try(found.keep)]
+                options = [random.choice([*routes, *others])]
+        if options and (
+            comparison := compare(self._planner, inquiry, options, audit.ask, (), audit.planning)
+        ):
+            found.comparisons.append(replace(comparison, query=_mark(inquiry) if audit.is_learning else None))
 
     def _record(self) -> None:
         findings, self._findings = self._findings, {}
@@ -146,7 +162,7 @@ class Auditor:
 
             def change(shapes: Shapes, table: str = table) -> Shapes:
                 return {
-                    key: _held(shapes.get(key), found.start).after(found.comparisons, *found[1:4])
+                    key: found.added_to(shapes.get(key))
                     for (own, key), found in findings.items()
                     if own == table and found.comparisons
                 }
@@ -154,8 +170,9 @@ class Auditor:
             self._planner.verdicts.update(table, change)
 
 
-def _held(stored: Evidence | None, start: Evidence) -> Evidence:
-    return stored if stored and stored.definition == start.definition else start
+def _mark(inquiry: Inquiry) -> int:
+    """Too few bits to tell what was asked."""
+    return zlib.crc32(inquiry.query.text.encode(errors="replace")) & 0xFFFF
 
 
 def _rate(evidence: Evidence, taken: Option | None) -> float:

@@ -35,9 +35,17 @@ class _Hit(NamedTuple):
 
 
 def compare(
-    planner: Planner, inquiry: Inquiry, options: Sequence[Option], ask: Ask, unfair: Collection[str] = ()
+    planner: Planner,
+    inquiry: Inquiry,
+    options: Sequence[Option],
+    ask: Ask,
+    unfair: Collection[str] = (),
+    planning: float = 0.0,
 ) -> Comparison | None:
-    """None if the plain search shows nothing. Documents with an `unfair` id do not count as hits."""
+    """None if the plain search shows nothing. Documents with an `unfair` id do not count as hits.
+
+    `planning` is how long the live search took to plan. It may have filled caches that we now find full.
+    """
     search = replace(inquiry.search, start=0, size=max(inquiry.search.size, TOP + min(len(unfair), 3)))
     inquiry = replace(inquiry, search=search)
     body, params = search.request(inquiry.body, inquiry.params)
@@ -67,11 +75,13 @@ def compare(
     for option in options:
         top = tops[option]
         speeds[option] = seconds[None] / (
-            seconds[option] + _OUR_SECONDS + (seconds[None] if top is None else 0)
+            seconds[option] + max(planning, _OUR_SECONDS) + (seconds[None] if top is None else 0)
         )
         found = [top is None or any(_is_same(hit, other) for other in top) for hit in plain]
         if option.kind != "classes":
             kept[option] = sum(found) / len(plain)
+            continue
+        if all(hit.ordinal is None for hit in plain):  # this caller may not see them, and so has no route
             continue
         # The ordinals of the plain hits tell what every other width would have kept.
         plans = {one: _plan(planner, inquiry, one) for one in CLASSES}

@@ -1,8 +1,10 @@
 """Finds the evidence on a search's shape, or what a new shape may start from."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator
+from dataclasses import replace
 
+from classmark.mappings.binding.definition import EVERY_FIELD
 from classmark.mappings.binding.shapes import ShapeStatus
 from classmark.retrieval.query.shapes import Shape
 from classmark.retrieval.route import RunsWhole
@@ -10,9 +12,10 @@ from classmark.retrieval.routing.inquiry import Inquiry, Target
 from classmark.retrieval.routing.planner import Planner
 from classmark.retrieval.verdicts.evidence import Evidence
 from classmark.retrieval.verdicts.options import Option
+from classmark.retrieval.verdicts.store import Shapes
 
 
-def evidence_on(planner: Planner, inquiry: Inquiry, shapes: Mapping[str, Evidence] | None = None) -> Evidence:
+def evidence_on(planner: Planner, inquiry: Inquiry, shapes: Shapes | None = None) -> Evidence:
     """It is kept with the largest index's table, whose `shapes` are given unless a search is waiting."""
     if not (targets := inquiry.calibrated):
         raise RunsWhole("the index is not calibrated")
@@ -26,32 +29,52 @@ def evidence_on(planner: Planner, inquiry: Inquiry, shapes: Mapping[str, Evidenc
     if own and own.definition == _digest(planner, lead, shape):
         return own
 
-    outline = shape.outline(lead.binding.fields.title_and_text)
-    outline += ", over several indices" * (key != shape.id)
-    status = ShapeStatus(key, outline, shape.length, "learning")
-    new = Evidence(status, shape.fields, _digest(planner, lead, shape))
-    alike = [_alike(planner, target, shape, shapes if target is lead else None) for target in targets]
-    widths = [one.width for one in alike if one and one.width is not None]
+    outline = shape.outline(lead.binding.fields.title_and_text) + ", over several indices" * (key != shape.id)
+    mapped = planner.definition(lead.index).properties
+    fields = tuple(name for name in shape.fields if name in mapped or name == EVERY_FIELD)
+    new = Evidence(ShapeStatus(key, outline, shape.length, "learning"), fields, _digest(planner, lead, shape))
+    found = [_alike(planner, target, shape, shapes if target is lead else None) for target in targets]
+    alike = [one for one in found if one]
+    new.barred = tuple({name: None for one in alike for name in one.barred})
+    if len(alike) < len(targets):
+        return new
+    first, widths = alike[0], [one.width for one in alike if one.width is not None]
     new.width = max(widths) if len(widths) == len(targets) else None
-    if (first := alike[0]) and len(targets) == 1:
-        new.kept, new.shares, new.barred = first.kept, first.shares, first.barred
-    if first and all(one and one.status.id == shape.id and _agree(one, first) for one in alike):
+    if len(targets) == 1:
+        new.kept, new.shares = first.kept, first.shares
+    if all(one.status.id == shape.id and _agree(one, first) for one in alike):
         new.speeds = first.speeds
         new.quickest = new.verdict("filter") if first.quickest == first.verdict("filter") else first.quickest
     return new
 
 
-def option_for(inquiry: Inquiry, evidence: Evidence, classes_only: bool = False) -> Option:
+def deciding(
+    planner: Planner, inquiry: Inquiry, shapes: Shapes | None = None
+) -> Iterator[tuple[Inquiry, Evidence]]:
+    """The shapes whose verdicts decide a search, in order.
+
+    Its hits follow the shape without facets, so that its pages agree whether or not each has them. If that
+    runs whole, the shape with them may still gain by asking for them apart.
+    """
+    for_hits = evidence_on(planner, inquiry.for_hits, shapes)
+    yield inquiry.for_hits, for_hits
+    if inquiry.search.counts and inquiry.mode == "auto" and not for_hits.quickest:
+        yield inquiry, evidence_on(planner, inquiry, shapes)
+
+
+def option_for(planner: Planner, inquiry: Inquiry, classes_only: bool = False) -> Option:
     """Raises `RunsWhole` unless the shape has earned one."""
-    option = evidence.verdict(inquiry.mode)
+    judged = [evidence for _, evidence in deciding(planner, inquiry)]
+    option = judged[-1].verdict(inquiry.mode)
     if option and classes_only and option.kind != "classes":
-        route = evidence.verdict("filter")
-        option = route if route and evidence.saves_time(route) else None
+        route = judged[0].verdict("filter")
+        option = route if route and judged[0].saves_time(route) else None
     if option:
         return option
-    if inquiry.mode == "auto" and evidence.status.state != "learning":
-        raise RunsWhole("no plan for its shape both keeps enough hits and saves time")
-    raise RunsWhole("its shape is not proven yet. Traffic does that, or `classmark calibrate --search`")
+    if any(evidence.is_learning(inquiry.mode) for evidence in judged):
+        raise RunsWhole("its shape is not proven yet. Traffic does that, or `classmark calibrate --search`")
+    needed = "both keeps enough hits and saves time" if inquiry.mode == "auto" else "keeps enough hits"
+    raise RunsWhole(f"no plan for its shape {needed}")
 
 
 def _key(planner: Planner, inquiry: Inquiry) -> str:
@@ -62,21 +85,17 @@ def _key(planner: Planner, inquiry: Inquiry) -> str:
     return hashlib.blake2b(repr((inquiry.shape.id, each)).encode(), digest_size=6).hexdigest()
 
 
-def _alike(
-    planner: Planner, target: Target, shape: Shape, shapes: Mapping[str, Evidence] | None
-) -> Evidence | None:
-    """On one index alone: the same shape, or one that ranks alike."""
+def _alike(planner: Planner, target: Target, shape: Shape, shapes: Shapes | None) -> Evidence | None:
+    """On one index alone: the same shape, or the same with a small page."""
     if shapes is None:
         shapes = planner.verdicts.shapes(str(target.state.table))
-    digest = _digest(planner, target, shape)
-    for key in shape.id, shape.ranking_id:
+    digest, small = _digest(planner, target, shape), replace(shape, is_large=False)
+    for key in shape.id, small.id:
         if key in shapes and shapes[key].definition == digest:
             return shapes[key]
-    is_fitted = not target.state.proves_shapes and shape.is_plain(target.binding.fields.title_and_text)
-    if (
-        is_fitted and shape.ranking_id not in shapes
-    ):  # a table of format 1, which was fitted to the plain shapes
-        return Evidence(ShapeStatus("", "", shape.length, "routed"), shape.fields, digest, width=0)
+    is_of_format_1 = not target.state.proves_shapes and small.id not in shapes
+    if is_of_format_1 and not shape.counts and shape.is_plain(target.binding.fields.title_and_text):
+        return Evidence(ShapeStatus("", "", shape.length, "routed"), (), digest, width=0)
     return None
 
 

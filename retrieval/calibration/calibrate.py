@@ -100,7 +100,7 @@ def calibrate(
         names = read_bindings(client, index)
         attached = [found for found in find_indices(client, index) if found.name in names]
         for found, (number, body) in product(attached, enumerate(bodies, 1)):
-            check_search(client, found.name, names[found.name].fields, body, f"search {number}")
+            check_search(client, found.name, names[found.name].fields, body, route_facets, f"search {number}")
         reports = [calibrate_index(client, found, settings, log, bodies, track) for found in attached]
     clear_leftovers(client)
     return reports

@@ -10,7 +10,7 @@ import msgspec
 from classmark.retrieval.query.syntax import Query
 from classmark.retrieval.route import RunsWhole
 
-DEFAULT_COUNT = 10_000  # where a total stops, and by default paging too
+DEFAULT_COUNT = 10_000  # where a total stops
 _BODY_KEYS = frozenset({
     "query", "post_filter", "aggs", "aggregations", "from", "size", "sort", "track_total_hits",
     "track_scores", "highlight", "collapse", "rescore", "suggest", "min_score", "timeout", "explain",
@@ -38,6 +38,7 @@ _PARAMS = frozenset({
 _BY_SCORE = ("_score", "_score:desc", {"_score": "desc"}, {"_score": {"order": "desc"}})
 
 
+COUNTING = ("aggs", "aggregations", "track_total_hits")
 _FETCHING = frozenset({
     "_source", "_source_includes", "_source_excludes", "fields", "stored_fields", "docvalue_fields",
     "script_fields", "highlight", "explain", "suggest", "suggest_field", "suggest_mode", "suggest_size",
@@ -69,6 +70,7 @@ class Search:
     """It asks what each collapsed group holds."""
     is_cursor: bool
     """It has a sort or a point in time, so its next page may come by `search_after`."""
+    is_rescored: bool
     cut_by_score: bool
     absorbed: frozenset[str]
     """URL parameters that `query` stands for."""
@@ -77,9 +79,17 @@ class Search:
     def counts(self) -> bool:
         return bool(self.aggregations) or self.counted_to is None
 
-    @property
-    def aggregates_scores(self) -> bool:
-        return bool(self.aggregations and _READS_SCORES.search(msgspec.json.encode(self.aggregations)))
+    def check_routable(self, drops_nothing: bool, route_facets: bool) -> None:
+        """Raises `RunsWhole` if routing could hide a hit, or change a score or a count."""
+        if self.is_cursor:
+            raise RunsWhole("it has a sort or a point in time, and so may be the start of a cursor")
+        if drops_nothing:
+            return
+        if self.is_rescored:
+            raise RunsWhole("other hits would enter the window of its rescore")
+        reads_scores = self.aggregations and _READS_SCORES.search(msgspec.json.encode(self.aggregations))
+        if (self.lists_groups or reads_scores) and not route_facets:
+            raise RunsWhole("its aggregations or collapsed groups need the score of every match")
 
     def request(self, body: Mapping[str, Any], params: Mapping[str, str]) -> Request:
         """The same search, with its query, page and total in the body. The body's values may be raw JSON."""
@@ -117,17 +127,21 @@ def read_search(body: Mapping[str, Any], params: Mapping[str, str]) -> Search:
     for key in ("from", "size", "track_total_hits"):
         if key in params and key in body:  # what the URL overrides, the cluster must still get to refuse
             _total_wanted(body[key]) if key == "track_total_hits" else _number(body[key], key)
+    facets = [body[key] for key in ("aggs", "aggregations") if key in body]
+    if len(facets) > 1 or not all(isinstance(one, Mapping) for one in facets):
+        raise RunsWhole("its aggregations are not understood")
     collapse = body["collapse"] if isinstance(body.get("collapse"), Mapping) else {}
     return Search(
         query=query,
         post_filter=body.get("post_filter"),
-        aggregations=body.get("aggs") or body.get("aggregations"),
+        aggregations=facets[0] if facets else None,
         start=_number(params.get("from", body.get("from", 0)), "from"),
         size=size,
         counted_to=_total_wanted(params.get("track_total_hits", body.get("track_total_hits", DEFAULT_COUNT))),
         collapsed_on=collapse.get("field"),
         lists_groups="inner_hits" in collapse,
         is_cursor=any(sorts) or "pit" in body or "search_after" in body,
+        is_rescored="rescore" in body,
         cut_by_score="min_score" in body,
         absorbed=absorbed,
     )

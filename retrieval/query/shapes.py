@@ -15,17 +15,19 @@ from classmark.retrieval.query.requests import Search
 
 BLANK = "?"
 LARGE_PAGE = 100
-_RANKING_KEYS = ("post_filter", "collapse", "rescore", "indices_boost")
+_RANKING_KEYS = ("post_filter", "collapse", "indices_boost")
 _OCCURRENCES = ("must", "should", "filter", "must_not")
-_VALUES = frozenset({
-    "query", "value", "values", "like", "unlike", "origin", "params", "seed", "_name", "highlight", "include",
-    "exclude", "after", "ranges", "extended_bounds", "hard_bounds", "time_zone", "meta", "min_score",
+# Any other value may be a caller's own, and is blanked.
+_OPTIONS = frozenset({
+    "field", "fields", "default_field", "path", "type", "operator", "default_operator", "flags", "analyzer",
+    "quote_analyzer", "quote_field_suffix", "fuzziness", "prefix_length", "max_expansions", "slop",
+    "phrase_slop", "minimum_should_match", "auto_generate_synonyms_phrase_query", "tie_breaker", "boost",
+    "weight", "factor", "modifier", "score_mode", "boost_mode", "max_boost", "scale", "offset", "decay",
+    "pivot", "exponent", "scaling_factor", "min_term_freq", "min_doc_freq", "max_query_terms", "size",
+    "calendar_interval", "fixed_interval", "indices_boost",
 })  # fmt: skip
 _KEYED_BY_FIELD = frozenset(
     {"match", "match_phrase", "term", "terms", "prefix", "wildcard", "regexp", "fuzzy"}
-)
-_ALL_VALUES = frozenset(
-    {"range", "geo_distance", "geo_bounding_box", "geo_polygon", "geo_shape", "terms_set"}
 )
 _IDLE = ("lenient", "zero_terms_query")
 _READ_DEFAULTS = ("query_string", "simple_query_string", "multi_match", "combined_fields", "more_like_this")
@@ -41,22 +43,20 @@ _NAMES = re.compile(r'"([^"\\.^]*)[^"]*"')
 class Shape:
     ranking: bytes
     """All that decides which hits come first."""
-    costs: tuple[Any, ...]
-    """What else it asks for that takes time: facets, a total, a large page. Empty if nothing."""
+    is_large: bool
+    """It asks for a page of over `LARGE_PAGE` hits."""
+    counts: tuple[Any, ...]
+    """The facets and the exact total that it asks for, if any."""
     length: str
 
     @cached_property
     def id(self) -> str:
-        return _digest(self.ranking, self.costs, self.length)
-
-    @property
-    def ranking_id(self) -> str:
-        """Of the shape that ranks alike and asks for nothing else."""
-        return _digest(self.ranking, (), self.length)
+        encoded = msgspec.json.encode([self.ranking, self.is_large, self.counts, self.length], order="sorted")
+        return hashlib.blake2b(encoded, digest_size=6).hexdigest()
 
     @cached_property
     def fields(self) -> tuple[str, ...]:
-        """Names among which are the top-level fields that it reads."""
+        """Names among which are the top-level fields that it reads. A caller may have written them."""
         names = set(_NAMES.findall(self.ranking.decode()))
         names_none = "fields" not in names and not names.isdisjoint(_READ_DEFAULTS)
         reads_all = names_none or any(EVERY_FIELD in name for name in names)
@@ -66,7 +66,7 @@ class Shape:
         """Such as "multi_match, collapse, facets in title, text"."""
         parts = [name for name in _LANDMARKS if f'"{name}":'.encode() in self.ranking]
         parts += ["phrase"] * (b'"type":"phrase"' in self.ranking) + ["boosts"] * (b"^" in self.ranking)
-        parts += [name for name, _ in self.costs]
+        parts += ["large page"] * self.is_large + [name for name, _ in self.counts]
         read = [path for path in attached if re.search(f'"{re.escape(path)}["^.]', self.ranking.decode())]
         return ", ".join(parts) + (f" in {', '.join(read)}" if read else "")
 
@@ -89,32 +89,27 @@ def shape_of(
         name for name, some in (("filters", evidence.filters), ("rewards", evidence.rewards)) if some
     ]
     ranking = [_blanked(search.query), _blanked(others), is_dfs, conditions]
-    costs = (
-        ("facets", search.aggregations and _blanked(search.aggregations)),
-        ("exact total", search.counted_to is None),
-        ("large page", search.size > LARGE_PAGE),
-    )
-    return Shape(msgspec.json.encode(ranking, order="sorted"), tuple(one for one in costs if one[1]), length)
+    counts = ("facets", _blanked(search.aggregations or {})), ("exact total", search.counted_to is None)
+    asked = tuple(one for one in counts if one[1])
+    return Shape(msgspec.json.encode(ranking, order="sorted"), search.size > LARGE_PAGE, asked, length)
 
 
 def _blanked(value: Any, key: str = "") -> Any:
     if key in _OCCURRENCES and isinstance(value, dict):
         value = [value]
-    if isinstance(value, list):
-        if key == "fields":
-            return sorted(map(str, value))
-        # Three values of one filter make the same shape as two, in whatever order.
+    if key in _OPTIONS and (key == "indices_boost" or not isinstance(value, dict)):
+        return sorted(value, key=str) if isinstance(value, list) else value
+    if isinstance(value, list):  # three values of one filter make the same shape as two, in whatever order
         distinct = {msgspec.json.encode(_blanked(one), order="sorted") for one in value}
         return [msgspec.Raw(one) for one in sorted(distinct)]
-    if not isinstance(value, dict):
-        return value
-    if key in _ALL_VALUES and "field" not in value:
-        return dict.fromkeys(value, BLANK)
+    if not isinstance(value, dict) or key in ("params", "like", "unlike"):
+        return BLANK
     if key in _KEYED_BY_FIELD and "field" not in value:  # with "field", it is an aggregation
         own = "query" if key.startswith("match") else "value"
-        return {name: _blanked(one) if isinstance(one, dict) else {own: BLANK} for name, one in value.items()}
+        spelt = {name: one if isinstance(one, dict) else {own: BLANK} for name, one in value.items()}
+        return {name: value[name] if name == "boost" else _blanked(one) for name, one in spelt.items()}
     blanked = {
-        name: BLANK if _is_value(name, one) else _blanked(one, name)
+        name: _blanked(one, name)
         for name, one in value.items()
         if name not in _IDLE and (name, one) != ("type", "best_fields")
     }
@@ -126,11 +121,3 @@ def _blanked(value: Any, key: str = "") -> Any:
 
 def _is_one_name(fields: Any) -> bool:
     return isinstance(fields, list) and len(fields) == 1 and set(fields[0]).isdisjoint("*^")
-
-
-def _is_value(name: str, value: Any) -> bool:
-    return name in _VALUES and not (name == "query" and isinstance(value, dict))
-
-
-def _digest(*parts: Any) -> str:
-    return hashlib.blake2b(msgspec.json.encode(parts, order="sorted"), digest_size=6).hexdigest()

@@ -1,7 +1,7 @@
 """A search as routing reads it: the indices that it reaches, its words and its shape."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ from classmark.engine.text.tokeniser import hash_words
 from classmark.mappings.binding.binding import Binding
 from classmark.mappings.binding.indices import Index
 from classmark.retrieval.query.query_types import QueryEvidence, read_evidence
-from classmark.retrieval.query.requests import Search
+from classmark.retrieval.query.requests import COUNTING, DEFAULT_COUNT, Search
 from classmark.retrieval.query.shapes import Shape, shape_of
 from classmark.retrieval.query.syntax import LONGEST_QUERY
 from classmark.retrieval.routing.filter_counts import Asker
@@ -53,18 +53,38 @@ class Inquiry:
         return [target for target in self.targets if target.state.table]
 
     @cached_property
-    def evidence(self) -> QueryEvidence:
+    def query(self) -> QueryEvidence:
         return read_evidence(self.search.query, self.targets[0].binding.fields.title_and_text)
 
-    def evidence_for(self, target: Target) -> QueryEvidence:
+    def query_for(self, target: Target) -> QueryEvidence:
         """Indices may classify different fields."""
         if target.binding.fields == self.targets[0].binding.fields:
-            return self.evidence
+            return self.query
         return read_evidence(self.search.query, target.binding.fields.title_and_text)
 
     @cached_property
     def shape(self) -> Shape:
-        return shape_of(self.search, self.evidence, self.body, self.params, length_of(self.evidence.text))
+        return shape_of(self.search, self.query, self.body, self.params, length_of(self.query.text))
+
+    @cached_property
+    def for_hits(self) -> "Inquiry":
+        """Without its facets or exact total. Sites often ask for those on a first page alone."""
+        if not self.search.counts:
+            return self
+        body, params = (
+            {key: it for key, it in part.items() if key not in COUNTING} for part in (self.body, self.params)
+        )
+        search = replace(self.search, aggregations=None, counted_to=DEFAULT_COUNT)
+        return replace(self, body=body, params=params, search=search)
+
+    @property
+    def counts_route(self) -> bool:
+        return self.search.counts and all(target.state.route_facets for target in self.calibrated)
+
+    def check_routable(self) -> None:
+        self.search.check_routable(
+            self.mode == "boost", all(one.state.route_facets for one in self.calibrated)
+        )
 
 
 def length_of(text: str) -> str:

@@ -12,7 +12,6 @@ from classmark.engine.compiled import kernel
 from classmark.engine.text.keyword_table import KeywordTable, build_table, filled_table, find, insert
 from classmark.engine.text.tokeniser import hash_words
 from classmark.retrieval.query.candidates import Reduction
-from classmark.retrieval.query.shapes import LARGE_PAGE
 from classmark.retrieval.query.syntax import LONGEST_QUERY
 from classmark.retrieval.route import RunsWhole
 from classmark.retrieval.routing.inquiry import Inquiry
@@ -20,16 +19,16 @@ from classmark.retrieval.routing.plan import Keywords
 from classmark.retrieval.routing.policy import Length
 from classmark.retrieval.verdicts.options import KEYWORD_OPTIONS, Option
 
-_SEE_THE_FIRST_PASS = ("collapse", "rescore", "min_score", "indices_boost")
+_SEE_THE_FIRST_PASS = ("collapse", "min_score", "indices_boost")
 _TOLD_BY_THE_QUERY = (b'"_name":', b'"inner_hits":')
 
 
 def keyword_options(inquiry: Inquiry) -> list[Option]:
-    text, shape = inquiry.evidence.text, inquiry.shape
+    text, shape = inquiry.query.text, inquiry.shape
     may_rescore = (
         inquiry.body.keys().isdisjoint(_SEE_THE_FIRST_PASS)
         and not any(sign in shape.ranking for sign in _TOLD_BY_THE_QUERY)
-        and inquiry.search.size <= LARGE_PAGE
+        and not shape.is_large
         and Reduction(text, "").of(inquiry.search.query) is not None
     )
     return [option for option in KEYWORD_OPTIONS[shape.length] if may_rescore or not option.keywords]
@@ -37,7 +36,7 @@ def keyword_options(inquiry: Inquiry) -> list[Option]:
 
 def keywords_for(inquiry: Inquiry, option: Option) -> Keywords:
     """Raises `RunsWhole` if this search cannot do with fewer."""
-    text, target = inquiry.evidence.text, inquiry.calibrated[0]
+    text, target = inquiry.query.text, inquiry.calibrated[0]
     if len(text) > LONGEST_QUERY:
         raise RunsWhole(f"its text is over {LONGEST_QUERY:,} characters")
     pieces, router = text.split(), target.router()
@@ -50,11 +49,11 @@ def keywords_for(inquiry: Inquiry, option: Option) -> Keywords:
         raise RunsWhole("it has no keyword to spare")
     words, count = " ".join(telling), len(set(telling))
     if not option.keywords:
-        any_word = {"query": words, "fields": list(inquiry.evidence.fields), "lenient": True}
+        any_word = {"query": words, "fields": list(inquiry.query.fields), "lenient": True}
         return Keywords(count, {"multi_match": any_word}, ranks=False)
     # A title seldom holds enough of a long text to matter, and a search of one field is much quicker.
     fields = target.binding.fields
-    is_idle = inquiry.shape.length == Length.LONG and not inquiry.evidence.favours(fields.title, fields.text)
+    is_idle = inquiry.shape.length == Length.LONG and not inquiry.query.favours(fields.title, fields.text)
     query = Reduction(text, words, fields.title if is_idle else None).of(inquiry.search.query)
     if query is None or inquiry.body.get("explain") or "explain" in inquiry.params:
         raise RunsWhole("it cannot be scored in two passes")

@@ -7,9 +7,9 @@ missed comes next. Totals and facets come from the whole index.
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from typing import Any
 
-from classmark.retrieval.query.requests import Request, without_fetch
+from classmark.retrieval.query.requests import COUNTING, Request, without_fetch
 from classmark.retrieval.query.syntax import Query
-from classmark.retrieval.routing.plan import KEY, Plan, value_of
+from classmark.retrieval.routing.plan import KEY, Plan, filtered, value_of
 from classmark.retrieval.routing.policy import FLOOR
 
 Response = Mapping[str, Any]
@@ -21,7 +21,6 @@ Send = Callable[[dict[int, Request]], Iterable[Response | None]]
 
 WRAPPING_MAY_CAUSE = (400, 500)
 """After these statuses a routed search runs whole, and gets its own error if it has one."""
-_FACETS = ("aggs", "aggregations")
 
 
 def run(searches: Mapping[int, Steps], send: Send) -> dict[int, dict[str, Any]]:
@@ -61,11 +60,12 @@ def after_first_page(plan: Plan, body: Mapping[str, Any], first: Response) -> di
     }
 
 
-def first_page(plan: Plan, asked: Request, counted_to: int | bool = FLOOR) -> Request:
+def first_page(plan: Plan, asked: Request, counted_to: int = FLOOR) -> Request:
     """The narrowed request. For a later page it fetches no more than tells its hits apart."""
     body, params = without_fetch(asked) if plan.search.start else asked
-    body = body if plan.counts_route else _without(body, _FACETS)
-    return Request(plan.narrowed(body) | {"from": 0, "track_total_hits": counted_to}, params)
+    return Request(
+        plan.narrowed(_without(body, COUNTING)) | {"from": 0, "track_total_hits": counted_to}, params
+    )
 
 
 def _pinned(plan: Plan, asked: Request) -> Steps:
@@ -80,52 +80,54 @@ def _pinned(plan: Plan, asked: Request) -> Steps:
 
 def _paged(plan: Plan, asked: Request) -> Steps:
     search, limit = plan.search, plan.search.counted_to
-    must_count = search.counts and not plan.counts_route
-    counted_to: int | bool = FLOOR if must_count else True if limit is None else max(limit, FLOOR)
-    first = yield first_page(plan, asked, counted_to)
-    if not _is_full(plan, first):
-        return None
-
-    parts, total = [first], first["hits"]["total"]
-    answer, hits = dict(first), list(first["hits"]["hits"])
-    if search.start:
-        body, hits = _without(asked.body, _FACETS) | {"track_total_hits": False}, []
-        if search.start < search.size:
+    uncounted = _without(asked.body, COUNTING) | {"track_total_hits": False}
+    if not plan.narrows:
+        shown = parts = [(yield Request(uncounted, asked.params))]
+    else:
+        first = yield first_page(plan, asked, FLOOR if search.counts else max(limit or 0, FLOOR))
+        if not _is_full(plan, first):
+            return None
+        shown = [] if search.start else [first]
+        if 0 < search.start < search.size:
             overlap = {"from": search.start, "size": search.size - search.start}
-            parts.append((yield Request(plan.narrowed(body) | overlap, asked.params)))
-            hits += parts[-1]["hits"]["hits"]
-        parts.append((yield Request(after_first_page(plan, body, first), asked.params)))
-        answer, hits = answer | dict(parts[-1]), hits + parts[-1]["hits"]["hits"]
-    scores = [score for part in parts if (score := value_of(part["hits"].get("max_score"))) is not None]
+            shown.append((yield Request(plan.narrowed(uncounted) | overlap, asked.params)))
+        if search.start:
+            shown.append((yield Request(after_first_page(plan, uncounted, first), asked.params)))
+        parts = [first, *shown] if search.start else shown
+    counts = yield from _counted(plan, asked, parts[0])
 
-    if plan.counts_route:
+    total = (counts or parts[:1])[-1]["hits"].get("total")
+    if total and (plan.counted or (limit and _exceeds(total, limit))):
         total = {"value": min(total["value"], limit or total["value"]), "relation": "gte"}
-    elif limit or must_count:
-        counts = yield from _counted(plan, asked, first)
-        parts += counts
-        answer |= {key: value for part in counts for key, value in part.items() if key == "aggregations"}
-        total = (counts or [first])[-1]["hits"].get("total")
-        if limit and _exceeds(total, limit):
-            total = {"value": limit, "relation": "gte"}
-    if not all(map(_is_complete, parts)):
-        return None
-    counted = {} if limit == 0 else {"total": total}
-    answer["hits"] = {**counted, "max_score": max(scores, default=None), "hits": hits}
-    return answer | {"took": sum(value_of(part["took"]) for part in parts)}
+    scores = [score for part in parts if (score := value_of(part["hits"].get("max_score"))) is not None]
+    hits = {
+        "max_score": max(scores, default=None),
+        "hits": [it for one in shown for it in one["hits"]["hits"]],
+    }
+    worst = min(parts + counts, key=_is_complete)
+    return {
+        **shown[-1],
+        **{key: worst[key] for key in ("timed_out", "_shards") if key in worst},
+        "took": sum(value_of(part["took"]) for part in parts + counts),
+        "hits": hits if limit == 0 else {"total": total, **hits},
+        **{key: part[key] for part in counts for key in part.keys() & {"aggregations"}},
+    }
 
 
 def _counted(plan: Plan, asked: Request, first: Response) -> Generator[Request, Response, list[Response]]:
-    """Searches for no hits, until one has the plain total.
+    """Searches for no hits, until one has the facets and the total.
 
     A part of the matches will do if it reaches the limit at which the total stops.
     """
     limit, counts = plan.search.counted_to, list[Response]()
     body, params = without_fetch(asked)
-    body = _without(body, ("collapse", "rescore")) | {"from": 0, "size": 0}
-    if limit and plan.matches_no_more and not plan.search.counts:
-        if _exceeds(first["hits"]["total"], limit):
+    body = _without(body, ["collapse"]) | {"from": 0, "size": 0}
+    if plan.counted:
+        body["query"] = filtered(body["query"], plan.counted)
+    if not plan.search.counts:
+        if not limit or (plan.matches_no_more and _exceeds(first["hits"]["total"], limit)):
             return counts
-        if plan.keywords and plan.keywords.counter:
+        if plan.matches_no_more and plan.keywords and plan.keywords.counter:
             counts.append((yield Request(body | {"query": plan.keywords.counter}, params)))
             if _exceeds(counts[0]["hits"]["total"], limit):
                 return counts

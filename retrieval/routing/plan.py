@@ -109,14 +109,22 @@ class Plan:
     share: float = 1.0
     keywords: Keywords | None = None
     pinned: bool = False
-    counts_route: bool = False
-    """Its facets and total describe the route, as `--route-facets` asks."""
+    counted: tuple[Restriction, ...] = ()
+    """The route that its facets and total describe, under `--route-facets`."""
     matches_no_more: bool = True
     """Whether all that it matches is sure to match the plain search."""
+    seconds: float = 0.0
+    """How long it took to make."""
 
     @cached_property
     def classes(self) -> list[str]:
-        return list(dict.fromkeys([code for one in self.restrictions for code in one.route.classes]))
+        return list(
+            dict.fromkeys([code for one in self.restrictions or self.counted for code in one.route.classes])
+        )
+
+    @property
+    def narrows(self) -> bool:
+        return bool(self.restrictions or self.keywords)
 
     @property
     def rescores(self) -> bool:
@@ -128,9 +136,10 @@ class Plan:
     def narrowed(self, body: Mapping[str, Any]) -> dict[str, Any]:
         """The body's values may be raw JSON, so that a gateway can keep their very bytes."""
         query, changes = body["query"], dict[str, Any]()
+        adds_words = self.keywords or any(one.exception for one in self.restrictions)
+        if adds_words and isinstance(highlight := value_of(body.get("highlight")), dict):
+            changes["highlight"] = {"highlight_query": query, **highlight}
         if self.keywords:
-            if highlight := value_of(body.get("highlight")):
-                changes["highlight"] = {"highlight_query": query, **highlight}
             if self.keywords.ranks:
                 whole = {"rescore_query": query, "query_weight": 0}
                 changes["rescore"] = {"window_size": max(RESCORED, self.search.size), "query": whole}

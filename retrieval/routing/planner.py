@@ -22,7 +22,7 @@ from classmark.mappings.cluster.connection import ClusterError
 from classmark.mappings.cluster.store import get_blob
 from classmark.retrieval.query.field_catalog import FieldCatalog
 from classmark.retrieval.query.query_types import QueryEvidence
-from classmark.retrieval.query.requests import DEFAULT_COUNT, read_search
+from classmark.retrieval.query.requests import read_search
 from classmark.retrieval.query.syntax import Query
 from classmark.retrieval.route import Route, RunsWhole
 from classmark.retrieval.routing.filter_counts import Asker, FilterCounts
@@ -32,7 +32,7 @@ from classmark.retrieval.routing.pins import pin_key, pinned_route
 from classmark.retrieval.routing.plan import Plan, Restriction, out_of_vocabulary_query
 from classmark.retrieval.routing.router import Circumstances, Router
 from classmark.retrieval.routing.state import MODES, Mode, RoutingState
-from classmark.retrieval.verdicts.options import Option
+from classmark.retrieval.verdicts.options import SPLIT, Option
 from classmark.retrieval.verdicts.store import VerdictStore
 
 MOST_INDICES = 12  # routed in one search; the smaller ones beyond these are searched whole
@@ -102,9 +102,7 @@ class Planner:
             raise RunsWhole("lower scores could fall under its min_score")
         largest = sorted(targets, key=lambda target: -target.state.documents)[:MOST_INDICES]
         for target in largest:
-            if (
-                target.state.table
-            ):  # searches that run whole count nothing, and the table must still be renewed
+            if target.state.table:  # it must be renewed even if every search runs whole
                 self._on_change(target.index, target.state, 0.0)
         return Inquiry(expression, body, params, search, mode, asker, tuple(largest), indices)
 
@@ -113,48 +111,38 @@ class Planner:
             return None
         legs = []
         for target in inquiry.targets:
-            if codes := target.state.pins and target.state.pins.get(
-                pin_key(inquiry.evidence_for(target).text)
-            ):
+            pins = target.state.pins
+            if codes := pins and pins.get(pin_key(inquiry.query_for(target).text)):
                 legs.append(self._leg(inquiry, target, *self._pinned(inquiry, target, codes)))
         return replace(self._plan(inquiry, legs), pinned=True) if legs else None
 
-    def check_routable(self, inquiry: Inquiry) -> None:
-        """Raises `RunsWhole` if narrowing the search could hide a hit or change a count."""
-        search = inquiry.search
-        if search.is_cursor:
-            raise RunsWhole("it has a sort or a point in time, and so may be the start of a cursor")
-        if inquiry.mode == "boost":
-            return
-        if search.start + search.size > DEFAULT_COUNT:
-            raise RunsWhole(f"it pages past {DEFAULT_COUNT:,} hits")
-        if (search.lists_groups or search.aggregates_scores) and not _counts_route(inquiry):
-            raise RunsWhole("its aggregations or collapsed groups need the score of every match")
-
     def options(self, inquiry: Inquiry) -> list[Option]:
-        """Those with keywords that the search's shape allows."""
-        return [] if _counts_route(inquiry) else keyword_options(inquiry)
+        """Those that its shape may earn, beside classes."""
+        return [SPLIT] if inquiry.search.counts else keyword_options(inquiry)
 
     def plan(self, inquiry: Inquiry, option: Option, keep: float | None = None) -> Plan:
-        """Raises `RunsWhole` if nothing is narrowed. A `keep` replaces the calibrated one, pay or not."""
-        legs, reasons = [], []
-        for target in inquiry.targets if option.width is not None else ():
-            must_pay = inquiry.mode != "boost" and keep is None
-            wanted = Circumstances(keep or target.state.keep, must_pay=must_pay, caution=option.caution)
-            try:
-                legs.append(self._leg(inquiry, target, *self._inferred(inquiry, target, wanted)))
-            except RunsWhole as reason:
-                reasons.append(reason)
-        if option.kind == "classes":
-            if not legs:
-                raise reasons[0]
-            return replace(self._plan(inquiry, legs), counts_route=_counts_route(inquiry))
+        """Raises `RunsWhole` if it does not apply. A `keep` replaces the calibrated one, pay or not."""
+        search = inquiry.search
+        last_hits = (self.definition(target.index).last_hit for target in inquiry.targets)
+        if search.start and search.start + search.size > min(last_hits):
+            raise RunsWhole("it pages past the last hit that the cluster shows")
+        plan = self._plan(inquiry, [])
+        try:
+            if option.width is not None or inquiry.counts_route:
+                plan = self._plan(inquiry, self._legs(inquiry, option, keep))
+        except RunsWhole:
+            if option.kind == "classes":
+                raise
+        if inquiry.counts_route:
+            plan = replace(
+                plan, counted=plan.restrictions, restrictions=plan.restrictions * (option.width is not None)
+            )
+        if not (option.reach or option.keywords):
+            return plan
         # An analyzer of the index's own may join the keywords into terms that the whole query lacks.
         is_stock = not any("analysis" in self.definition(one.index).settings for one in inquiry.targets)
         keywords = keywords_for(inquiry, option)
-        return replace(
-            self._plan(inquiry, legs), keywords=keywords, matches_no_more=is_stock or not keywords.ranks
-        )
+        return replace(plan, keywords=keywords, matches_no_more=is_stock or not keywords.ranks)
 
     def router(self, index: str, table: str | None) -> Router:
         if table is None:
@@ -200,9 +188,22 @@ class Planner:
             )
         return Plan(inquiry.search, inquiry.mode, tuple(leg.restriction for leg in legs), max(share, 0.0))
 
+    def _legs(self, inquiry: Inquiry, option: Option, keep: float | None) -> list[_Leg]:
+        legs, reasons = [], []
+        for target in inquiry.targets:
+            must_pay = inquiry.mode != "boost" and keep is None
+            wanted = Circumstances(keep or target.state.keep, must_pay=must_pay, caution=option.caution)
+            try:
+                legs.append(self._leg(inquiry, target, *self._inferred(inquiry, target, wanted)))
+            except RunsWhole as reason:
+                reasons.append(reason)
+        if not legs:
+            raise reasons[0]
+        return legs
+
     def _leg(self, inquiry: Inquiry, target: Target, route: Route, classified: float) -> _Leg:
         name = None if inquiry.is_alone else target.index.name
-        exception = out_of_vocabulary_query(route, inquiry.evidence_for(target))
+        exception = out_of_vocabulary_query(route, inquiry.query_for(target))
         restriction = Restriction(route, name, self.definition(target.index).has_runs, exception)
         return _Leg(restriction, (1 - route.share) * classified)
 
@@ -215,7 +216,7 @@ class Planner:
 
     def _inferred(self, inquiry: Inquiry, target: Target, wanted: Circumstances) -> tuple[Route, float]:
         index, census, router = target.index, target.state.census, target.router()
-        evidence, visible = inquiry.evidence_for(target), self._visible(inquiry, target)
+        evidence, visible = inquiry.query_for(target), self._visible(inquiry, target)
         table = str(target.state.table)
         written, added, changed = self.counts.growth(inquiry.asker, index, census, table, router.classes)
         self._on_change(index, target.state, changed)
@@ -268,11 +269,6 @@ class Planner:
         if encoded is None:
             raise ClassmarkError(f'The routing table "{table}" is missing. Run `classmark calibrate` again.')
         return Router.from_bytes(encoded)
-
-
-def _counts_route(inquiry: Inquiry) -> bool:
-    search = inquiry.search
-    return (search.counts or search.lists_groups) and all(one.state.route_facets for one in inquiry.targets)
 
 
 def _conditions(evidence: QueryEvidence, post_filter: Query | None) -> list[list[Query]]:

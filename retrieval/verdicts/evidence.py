@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from classmark.mappings.binding.shapes import ShapeStatus
-from classmark.retrieval.verdicts.options import CLASSES, Option
+from classmark.retrieval.verdicts.options import CLASSES, SPLIT, Option
 
 FEWEST = 150  # searches that prove what an option keeps
 MOST = 400  # after which one that is not proven is given up
@@ -21,9 +21,9 @@ _WORTH, _STILL_WORTH = math.log(1.1), math.log(1.02)
 _WILDEST = math.log(12)  # a pause of the collector must not pass for a speed
 _CHECKED_WITH = 500  # the margin also covers the luck of someone who checks with so many queries
 _DEVIATIONS = 2.5
-_TOLERATED = 0.03  # under the target, in one search, without counting towards a slip
+_TOLERATED = 0.015  # under the target, in one search, without counting towards a slip
 _PROVING_MODES = ("auto", "filter")
-SUSPECT, _SLIPPED = 0.5, 1.6
+SUSPECT, _SLIPPED = 0.7, 1.7
 
 
 def margin(deviation: float, searches: float) -> float:
@@ -58,6 +58,8 @@ class Comparison:
     shares: Mapping[Option, float]
     speeds: Mapping[Option, float]
     """Plain time over its own, for each option that was really run."""
+    query: int | None = None
+    """Sixteen bits of a hash of its words, if it should count only once."""
 
 
 class Evidence(Struct):
@@ -81,6 +83,8 @@ class Evidence(Struct):
     is_calibrated: bool = False
     barred: tuple[str, ...] = ()
     """What `calibrate` found to lose too much. No traffic may overrule that."""
+    queries: tuple[int, ...] = ()
+    """Those that it has learned from, whichever worker had them."""
     compared: int = 0
     compared_at: float = 0.0
 
@@ -111,12 +115,12 @@ class Evidence(Struct):
 
     def contenders(self, mode: str, keep: float, options: Sequence[Option]) -> list[Option]:
         """Those that more searches could yet prove, and that would then be taken."""
-        route = self.route_to_try(keep)
+        routes = [] if SPLIT in options else [self.route_to_try(keep)]
         if mode != "auto":
-            return [route] if self.width is None and self._kept(route).count < MOST else []
+            return [one for one in routes if self.width is None and self._kept(one).count < MOST]
         best = self._best(keep, options)
         to_beat = self._speed(best).mean + 0.05 if best else _WORTH
-        return [one for one in (route, *options) if self._may_win(one, keep, to_beat)]
+        return [one for one in (*routes, *options) if self._may_win(one, keep, to_beat)]
 
     def after(
         self, comparisons: Sequence[Comparison], mode: str, keep: float, options: Sequence[Option]
@@ -126,6 +130,7 @@ class Evidence(Struct):
             later._add(comparison, keep)
         later._judge(keep, options)
         later.learning = tuple(one for one in _PROVING_MODES if later.contenders(one, keep, options))
+        later.queries = () if later.verdict(mode) or not later.learning else later.queries
         later.compared_at, later.status = round(time.time()), later._described(mode, keep)
         return later
 
@@ -141,6 +146,10 @@ class Evidence(Struct):
         return ended.after([], mode, keep, options)
 
     def _add(self, comparison: Comparison, keep: float) -> None:
+        if comparison.query in self.queries:
+            return
+        if comparison.query is not None:
+            self.queries = (*self.queries[-MOST:], comparison.query)
         self.compared += 1
         for tallies, values in (self.kept, comparison.kept), (self.shares, comparison.shares):
             for option, value in values.items():
@@ -158,11 +167,8 @@ class Evidence(Struct):
     def _judge(self, keep: float, options: Sequence[Option]) -> None:
         """A verdict stands until it is clearly wrong, since a change disturbs those who are paging."""
         narrowest = next((one.width for one in CLASSES if self._is_proven(one, keep)), None)
-        if (
-            self.width is None
-            or not self._holds(CLASSES[self.width], keep)
-            or (narrowest is not None and narrowest < self.width - 1)
-        ):
+        is_wasteful = narrowest is not None and narrowest + 1 < (self.width or 0)
+        if self.width is None or is_wasteful or not self._holds(CLASSES[self.width], keep):
             self.width = narrowest
         taken = self.quickest
         if taken and taken.kind == "classes":
@@ -193,7 +199,7 @@ class Evidence(Struct):
     def _is_proven(self, option: Option, keep: float) -> bool:
         kept = self._kept(option)
         if kept.count < FEWEST or self._is_barred(option):
-            return False
+            return option == SPLIT  # which drops nothing
         # One bad search is assumed, lest a run of perfect ones seem to leave no doubt.
         return kept.mean - margin(math.sqrt(kept.variance + 0.25 / kept.count), kept.count) >= keep
 
@@ -219,7 +225,7 @@ class Evidence(Struct):
     def _described(self, mode: str, keep: float) -> ShapeStatus:
         mode = mode if mode in _PROVING_MODES else "auto"
         taken = self.verdict(mode)
-        shown = taken or self.route_to_try(keep)
+        shown = taken or (SPLIT if SPLIT.name in self.speeds else self.route_to_try(keep))
         kept, share, speed = self._kept(shown), self.shares.get(shown.name, _UNSEEN), self._speed(shown)
         return ShapeStatus(
             self.status.id,

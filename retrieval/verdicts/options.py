@@ -7,7 +7,7 @@ _WIDENING = 0.7  # of the price of a share of the index, from one width to the n
 
 
 class Option(NamedTuple):
-    """Classes, keywords, or both."""
+    """Classes, keywords, both, or neither."""
 
     width: int | None = None
     """Restricts to classes. 0 is the route that calibration fitted, and each further one is wider."""
@@ -23,7 +23,7 @@ class Option(NamedTuple):
     @property
     def kind(self) -> str:
         if not (self.reach or self.keywords):
-            return "classes"
+            return "split" if self.width is None else "classes"
         return "keywords" if self.width is None else "both"
 
     @property
@@ -36,6 +36,8 @@ class Option(NamedTuple):
         return f"classes/{(self.width or 0) // 3}" if self.kind == "classes" else self.name
 
 
+SPLIT = Option()
+"""Asks apart for the hits, where the cluster can then skip, and for the facets, where it need not score."""
 CLASSES = tuple(Option(width) for width in range(WIDTHS))
 # Scoring few documents pays where the cluster would score every match. A second pass pays where it can skip.
 KEYWORD_OPTIONS = {

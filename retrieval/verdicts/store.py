@@ -20,7 +20,8 @@ from classmark.mappings.cluster.connection import ClusterError, cluster_errors
 from classmark.mappings.cluster.store import has_blob, read_record, replace_record
 from classmark.retrieval.verdicts.evidence import Evidence
 
-MOST_SHAPES = 200  # of one index, each length counted
+MOST_SHAPES = 200  # of one index, each length counted, beside those that `calibrate` judged
+_NEWEST = 50
 _MOST_TABLES = 256
 _ATTEMPTS = 5
 
@@ -112,10 +113,10 @@ def _merged(shared: Shapes, own: Shapes) -> Shapes:
 
 
 def _bounded(shapes: Shapes) -> Shapes:
-    """Invented shapes make room for each other, and never for those that are calibrated or routed."""
-
-    def worth(key: str) -> tuple[bool, bool, float]:
-        one = shapes[key]
-        return one.is_calibrated, one.status.state == "routed", one.compared_at
-
-    return {key: shapes[key] for key in sorted(shapes, key=worth)[-MOST_SHAPES:]}
+    """Invented shapes make room for each other, and there is always some for a new one."""
+    by_age = sorted(
+        (key for key in shapes if not shapes[key].is_calibrated), key=lambda key: shapes[key].compared_at
+    )
+    older = sorted(by_age[:-_NEWEST], key=lambda key: shapes[key].status.state == "routed")
+    dropped = set(older[: max(len(by_age) - MOST_SHAPES, 0)])
+    return {key: one for key, one in shapes.items() if key not in dropped}

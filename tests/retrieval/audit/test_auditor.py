@@ -116,6 +116,23 @@ def test_a_refused_audit_is_no_evidence(client, node_url, copied):
     assert not [outline for outline, _ in shapes_of(client, copied) if "boosts" in outline]
 
 
+def test_an_audit_is_of_the_search_as_it_was_sent_and_stores_none_of_its_values(client, copied):
+    searcher, body = classmark.Searcher(client), boosted("")
+    words = body["query"]["multi_match"]
+    body["query"] = {
+        "bool": {"must": body["query"], "must_not": {"match_bool_prefix": {"id": "confidential"}}}
+    }
+    for text in QUERIES[:15]:
+        words["query"] = text
+        searcher.search(copied, body)
+        words["query"] = "xylophone"
+        time.sleep(0.05)
+    finish(searcher)
+    (shape,) = [one for one in shapes_of(client, copied).values() if "must_not" in one.outline]
+    assert shape.compared > 5 and shape.kept > 0.8
+    assert "confidential" not in str(read_record(client, shapes_name(state_of(client, copied).table)))
+
+
 def test_one_query_repeated_or_a_shape_seen_once_teaches_nothing(client, copied):
     searcher, before = classmark.Searcher(client), shapes_of(client, copied)
     for number in range(60):

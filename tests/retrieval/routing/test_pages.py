@@ -3,7 +3,8 @@
 import pytest
 
 import classmark
-from classmark.retrieval.verdicts.options import CLASSES, Option
+from classmark.engine.errors import ClassmarkError
+from classmark.retrieval.verdicts.options import CLASSES, SPLIT, Option
 from tests.routed import given_verdict, ranking
 
 # The rare word leads the route to one class, and the boosted common one puts good hits in all the others.
@@ -36,6 +37,27 @@ def test_paging_shows_every_plain_hit_once_with_the_clusters_own_numbers(client,
             plain["aggregations"],
         )
         assert page["classmark"] == pages[0]["classmark"]
+
+
+@pytest.mark.parametrize("option", [SPLIT, Option(reach=0.03)], ids=["split", "keywords"])
+def test_facets_on_the_first_page_alone_hide_no_hit(client, copied, option):
+    faceted = {"query": WORDS, "aggs": FACETS, "size": 100, "_source": False}
+    given_verdict(client, copied, faceted, None)
+    given_verdict(client, copied, faceted, option)
+    searcher = classmark.Searcher(client, audits=False)
+    first, plain = (
+        searcher.search(copied, faceted, mode="auto"),
+        client.search(index=copied, body=faceted | {"size": 2000}),
+    )
+    assert first["classmark"]["mode"] == "auto" and first["aggregations"] == plain["aggregations"]
+    later = [hit for page in walk(searcher, copied, {"query": WORDS}, 100)[1:] for hit in ranking(page)]
+    assert sorted(ranking(first) + later) == sorted(ranking(plain))
+
+
+def test_a_page_past_the_result_window_gets_the_clusters_error(client, copied):
+    client.indices.put_settings(index=copied, body={"max_result_window": 100})
+    with pytest.raises(ClassmarkError, match="Result window is too large"):
+        classmark.search(client, copied, {"query": WORDS, "from": 100})
 
 
 def test_paging_shows_every_collapsed_group_once(client, copied):

@@ -41,6 +41,7 @@ def response(total, relation="eq", failed=0):
         ({}, {"sort": "year:desc"}),
         ({}, {"scroll": "1m"}),
         ({"profile": True}, {}),
+        ({"aggs": []}, {}),
         ({"from": -1}, {}),
         ({"size": "x"}, {"size": "5"}),
         ({"knn": {}}, {}),
@@ -85,9 +86,9 @@ def test_the_floor_is_counted_even_when_the_caller_wants_no_total(asked, shown):
     assert answer(body, response(FLOOR, "gte"))["hits"].get("total") == shown
 
 
-def test_a_failed_shard_sends_the_search_again():
+def test_a_failed_shard_is_shown_once_the_first_page_is_decided():
     assert answer({"query": QUERY}, response(500, failed=1)) is None
-    assert answer({"query": QUERY}, response(500), response(900, failed=1)) is None
+    assert answer({"query": QUERY}, response(500), response(900, failed=1))["_shards"] == {"failed": 1}
 
 
 @pytest.mark.parametrize("mode", ["boost", "shadow"])

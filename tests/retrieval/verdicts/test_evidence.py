@@ -56,7 +56,7 @@ def test_a_route_is_as_wide_as_its_shape_needs_and_little_wider(lost):
         site = Site(lost, seed=seed).learn()
         truly = lost * (2 / 3) ** site.verdict.width
         assert truly < 0.05 and (truly > 0.01 or not site.verdict.width)
-        assert site.evidence.compared == FEWEST
+        assert FEWEST <= site.evidence.compared < 1.5 * FEWEST
 
 
 @pytest.mark.parametrize("speed", [0.6, 1.0])
@@ -102,8 +102,15 @@ def test_no_traffic_narrows_a_route_below_what_calibration_found():
     assert {(one.kind, one.width >= found.width) for one in site.learn().audit(1000)} == {("classes", True)}
 
 
+def test_a_query_teaches_once_whichever_worker_has_it():
+    comparisons = [Comparison({CLASSES[0]: 1}, {}, {}, query=number % 10) for number in range(2 * FEWEST)]
+    evidence = Site().evidence.after(comparisons, "filter", 0.95, [])
+    assert (evidence.compared, evidence.width) == (10, None)
+
+
 def test_invented_shapes_displace_only_each_other():
     proven = Site().learn().evidence
     invented = Site(speed=0.5).learn().evidence
     kept = _bounded({"proven": proven} | {str(number): invented for number in range(2 * MOST_SHAPES)})
     assert len(kept) == MOST_SHAPES and "proven" in kept
+    assert "new" in _bounded({str(number): proven for number in range(MOST_SHAPES)} | {"new": invented})

@@ -10,7 +10,7 @@ const shown = (value, format) => (value === null ? "–" : format(value));
 const COLUMNS = [
   ["Shape", ({ id }) => el("code", id)],
   ["Words", ({ length }) => WORDS[length]],
-  ["State", ({ state, plan }) => STATES[state] ?? `Routed by ${plan}`],
+  ["State", ({ state, plan }) => STATES[state] ?? (plan === "split" ? "Counted apart" : `Routed by ${plan}`)],
   ["Top 10 kept", ({ kept }) => shown(kept, percent)],
   ["Searched", ({ share }) => shown(share, percent)],
   ["Speed", ({ speed }) => shown(speed, (times) => `${times.toFixed(1)}×`)],
