@@ -2,7 +2,8 @@
 
 - Indices: the baseline is an ordinary unsorted index, written and searched with no gateway. The routed one
   is attached, and filled and searched through a gateway. Both have one shard, and the query and request
-  caches off. They are measured as loaded, and again once each is merged to one segment.
+  caches off. They are measured as loaded, and again once each is merged to one segment. The first site is
+  then calibrated again, and the others keep their verdicts.
 - Calibration is given the search bodies and no query log. Queries come from the test split: two or three
   words of a title, whole titles, and abstracts. None is sent twice in a row of a table, or in its warm-up.
 - Kept: the share of the baseline's top 10 that the routed search returns. The two indices order equal
@@ -150,7 +151,8 @@ def _measure(site: Site, title: str, rows: Sequence[tuple[str, str]]) -> None:
     site.table(f"{title}, as loaded", rows)
     merge(site.client, site.plain)
     merge(site.client, site.routed)
-    site.calibrate(names)
+    if names:
+        site.calibrate(names)
     site.table(f"{title}, merged", rows)
     if names and not site.bench.quick:
         site.bench.table("Audits", ["", "Measured"], site.audits())

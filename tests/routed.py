@@ -70,7 +70,8 @@ def state_of(client, index):
 
 
 def ranking(response):
-    return [(hit["_index"], hit["_id"], hit["_score"]) for hit in response["hits"]["hits"]]
+    """A wrapped query adds its terms' scores in another order, which can change their last digit."""
+    return [(hit["_index"], hit["_id"], round(hit["_score"], 4)) for hit in response["hits"]["hits"]]
 
 
 def untimed(response):

@@ -121,8 +121,8 @@ class Auditor:
                 if self._waiting:
                     self._compare(self._waiting.popleft())
                 if time.monotonic() >= due:
-                    due = time.monotonic() + _RECORD_SECONDS
                     self._record()
+                    due = time.monotonic() + _RECORD_SECONDS
             except (RunsWhole, ClassmarkError):  # a refusal is no evidence
                 pass
             except Exception:

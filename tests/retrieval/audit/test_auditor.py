@@ -62,6 +62,11 @@ def test_a_gateway_that_may_not_write_keeps_its_own_verdicts_and_audits_as_the_c
     assert shapes_of(client, copied) == before
 
 
+def taken_up(searcher):
+    while searcher._executor.auditor._waiting:
+        time.sleep(0.005)
+
+
 def finish(searcher):
     while searcher._executor.auditor._is_working:
         time.sleep(0.02)
@@ -97,7 +102,7 @@ def test_a_route_that_loses_too_much_is_stopped_by_its_audits(client, copied, mo
         for words in corpus.SUBJECTS.values():
             for word in words.split()[:4]:
                 searcher.search(copied, shape(word))
-                time.sleep(0.02)
+                taken_up(searcher)
     finish(searcher)
     assert ["classmark" in searcher.search(copied, shape("orbit")) for shape in (boosted, lucky)] == [
         True,
@@ -126,7 +131,7 @@ def test_an_audit_is_of_the_search_as_it_was_sent_and_stores_none_of_its_values(
         words["query"] = text
         searcher.search(copied, body)
         words["query"] = "xylophone"
-        time.sleep(0.05)
+        taken_up(searcher)
     finish(searcher)
     (shape,) = [one for one in shapes_of(client, copied).values() if "must_not" in one.outline]
     assert shape.compared > 5 and shape.kept > 0.8

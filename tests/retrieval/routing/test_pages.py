@@ -7,10 +7,10 @@ from classmark.engine.errors import ClassmarkError
 from classmark.retrieval.verdicts.options import CLASSES, SPLIT, Option
 from tests.routed import given_verdict, ranking
 
-# The rare word leads the route to one class, and the boosted common one puts good hits in all the others.
-WORDS = {"match": {"text": "comet " + "today " * 14}}
+# Some good hits lie in other classes, and many lack the rarest word.
+WORDS = {"match": {"text": "comet astronaut today"}}
 FACETS = {"shelves": {"terms": {"field": "shelf.keyword"}}}
-OPTIONS = [CLASSES[0], Option(reach=0.03), Option(keywords=1), Option(0, keywords=1)]
+OPTIONS = [CLASSES[0], Option(reach=0.09), Option(keywords=1), Option(0, keywords=1)]
 
 
 def walk(searcher, index, body, size):
@@ -26,10 +26,10 @@ def walk(searcher, index, body, size):
 def test_paging_shows_every_plain_hit_once_with_the_clusters_own_numbers(client, copied, option):
     body = {"query": WORDS, "aggs": FACETS}
     given_verdict(client, copied, body, option)
-    pages = walk(classmark.Searcher(client, audits=False), copied, body, 100)
+    pages = walk(classmark.Searcher(client, audits=False), copied, body, 60)
     plain = client.search(index=copied, body=body | {"size": 2000, "_source": False})
     shown, first = [hit for page in pages for hit in ranking(page)], ranking(pages[0])
-    assert first != ranking(plain)[:100]
+    assert first != ranking(plain)[:60]
     assert shown == first + [hit for hit in ranking(plain) if hit not in first]
     for page in pages:
         assert (page["hits"]["total"], page["aggregations"]) == (
@@ -39,9 +39,9 @@ def test_paging_shows_every_plain_hit_once_with_the_clusters_own_numbers(client,
         assert page["classmark"] == pages[0]["classmark"]
 
 
-@pytest.mark.parametrize("option", [SPLIT, Option(reach=0.03)], ids=["split", "keywords"])
+@pytest.mark.parametrize("option", [SPLIT, Option(reach=0.09)], ids=["split", "keywords"])
 def test_facets_on_the_first_page_alone_hide_no_hit(client, copied, option):
-    faceted = {"query": WORDS, "aggs": FACETS, "size": 100, "_source": False}
+    faceted = {"query": WORDS, "aggs": FACETS, "size": 60, "_source": False}
     given_verdict(client, copied, faceted, None)
     given_verdict(client, copied, faceted, option)
     searcher = classmark.Searcher(client, audits=False)
@@ -50,7 +50,7 @@ def test_facets_on_the_first_page_alone_hide_no_hit(client, copied, option):
         client.search(index=copied, body=faceted | {"size": 2000}),
     )
     assert first["classmark"]["mode"] == "auto" and first["aggregations"] == plain["aggregations"]
-    later = [hit for page in walk(searcher, copied, {"query": WORDS}, 100)[1:] for hit in ranking(page)]
+    later = [hit for page in walk(searcher, copied, {"query": WORDS}, 60)[1:] for hit in ranking(page)]
     assert sorted(ranking(first) + later) == sorted(ranking(plain))
 
 
@@ -66,7 +66,7 @@ def test_paging_shows_every_collapsed_group_once(client, copied):
     wanted = {"query": {"match": {"text": "comet"}}, "script": script}
     client.update_by_query(index=copied, body=wanted, refresh=True)
     body = {"query": WORDS, "collapse": {"field": "pair"}}
-    given_verdict(client, copied, body, Option(reach=0.03))
+    given_verdict(client, copied, body, Option(reach=0.09))
 
     def groups(responses):
         return [str(hit.get("fields", {}).get("pair")) for one in responses for hit in one["hits"]["hits"]]
@@ -78,7 +78,7 @@ def test_paging_shows_every_collapsed_group_once(client, copied):
 
 
 def test_a_page_that_overlaps_the_first_continues_it(client, copied):
-    given_verdict(client, copied, {"query": WORDS}, Option(reach=0.03))
+    given_verdict(client, copied, {"query": WORDS}, Option(reach=0.09))
     searcher = classmark.Searcher(client, audits=False)
     first, second, between = (
         ranking(searcher.search(copied, {"query": WORDS, "from": start}, mode="auto")) for start in (0, 10, 4)
