@@ -98,7 +98,7 @@ class Site:
         return sum(one.compared for one in classmark.status(self.client, self.routed).indices[0].shapes)
 
     def _row(self, name: str, length: str, exact: bool) -> Row:
-        count = 40 if self.bench.quick else 1150 if name == "plain" and length != "abstracts" else 460
+        count = 40 if self.bench.quick else 1150 if name == "plain" and length != "abstracts" else 345
         answers = []
         ways = [
             (self.direct, self.plain, ""),

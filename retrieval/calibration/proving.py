@@ -35,8 +35,8 @@ MOST_SEARCHES = 40
 _MOST_FIELDS = 4
 _TIMED = 8  # searches that give a shape its speed, where that decides nothing
 _AMPLE_SECONDS = 15  # after which a shape that is proven at some length is not narrowed further
-# A shape that would take longer to prove at some length is left to its traffic.
-_MOST_SECONDS, _MOST_SECONDS_IF_LOGGED = 45, 300
+# A shape that would take longer to prove at some length is left to its traffic. Few sites have long queries.
+_MOST_SECONDS, _MOST_SECONDS_ON_A_GUESS = 600, 45
 _WORDS = {Length.SHORT: 2, Length.MEDIUM: 10, Length.LONG: 30}  # of an example
 
 
@@ -128,7 +128,8 @@ class _Prover:
         template: Template,
         queries: Sequence[HeldOut],
     ) -> Evidence:
-        allowed = _MOST_SECONDS if all(one.sources for one in queries) else _MOST_SECONDS_IF_LOGGED
+        is_guess = subject.shape.length == Length.LONG and all(one.sources for one in queries)
+        allowed = _MOST_SECONDS_ON_A_GUESS if is_guess else _MOST_SECONDS
         ask, started = partial(self._executor.ask, subject.expression), time.monotonic()
         for query in queries:
             seconds = time.monotonic() - started
