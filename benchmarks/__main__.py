@@ -7,7 +7,17 @@ import click
 
 from benchmarks.harness import Bench
 
-SUITES = ("classifier", "training", "kar_white", "profiles", "gateway", "backfill", "routing", "interfaces")
+SUITES = (
+    "classifier",
+    "training",
+    "unlabelled",
+    "kar_white",
+    "profiles",
+    "gateway",
+    "backfill",
+    "routing",
+    "interfaces",
+)
 
 
 @click.command()

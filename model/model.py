@@ -15,6 +15,7 @@ from classmark.engine.result import Result
 from classmark.engine.taxonomy import Taxonomy
 from classmark.engine.text.markup import plain_text
 from classmark.model.overrides import Overrides
+from classmark.model.provenance import NOT_MEASURED, RULES_NOT_MEASURED, Provenance
 from classmark.topics.columns import Columns, as_column, columns_of
 from classmark.topics.evidence import Evidence, explain_topics
 from classmark.topics.rules import Rules
@@ -31,11 +32,13 @@ class Model:
         *,
         title_field: str | None = "title",
         text_field: str | Sequence[str] = "text",
+        provenance: Provenance | None = None,
     ) -> None:
         """The fields are where its documents had their title and text, and where to look for them again."""
         self.title_field = title_field or None
         self.text_fields = ((text_field,) if isinstance(text_field, str) else tuple(text_field)) or ("text",)
-        self.classifier, self.rules = classifier, rules
+        self.classifier, self.rules, self.provenance = classifier, rules, provenance
+        self.confidence_is_measured = provenance.measured if provenance else classifier is not None
         learned = classifier.taxonomy if classifier else None
         self._overrides = Overrides(rules, learned) if rules else None
         taxonomy = self._overrides.taxonomy if self._overrides else learned
@@ -49,6 +52,14 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model {self.id}: {self.method}, {len(self.classes):,} classes>"
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of its answers should know: who labelled its documents, and what was not measured."""
+        notes = [str(self.provenance)] if self.provenance else []
+        if not self.confidence_is_measured:
+            notes.append(NOT_MEASURED if self.classifier else RULES_NOT_MEASURED)
+        return notes
 
     def classify(
         self, texts: Iterable[object], titles: Iterable[object] | None = None, fields: Columns | None = None
@@ -125,6 +136,8 @@ class Model:
             sections["classifier"] = self.classifier.pack()
         if self.rules:
             sections["rules"] = self.rules.pack()
+        if self.provenance:
+            sections["provenance"] = Section(asdict(self.provenance))
         if (self.title_field, self.text_fields) != ("title", ("text",)):
             sections["fields"] = Section({"title": self.title_field, "text": self.text_fields})
         return modelfile.encode(sections)
@@ -151,7 +164,14 @@ class Model:
             rules = Rules.unpack(sections["rules"]) if "rules" in sections else None
             classifier = _unpack_classifier(sections) if "model" in sections else None
             fields = sections["fields"].values if "fields" in sections else {"title": "title", "text": "text"}
-            model = cls(classifier, rules, title_field=fields["title"], text_field=fields["text"])
+            provenance = Provenance(**sections["provenance"].values) if "provenance" in sections else None
+            model = cls(
+                classifier,
+                rules,
+                title_field=fields["title"],
+                text_field=fields["text"],
+                provenance=provenance,
+            )
         except (KeyError, TypeError, ValueError) as error:
             raise modelfile.damaged(name, f"its parts do not fit ({error})") from None
         model._encoded = encoded

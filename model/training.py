@@ -1,16 +1,23 @@
-"""From labelled documents, rules or both to a model."""
+"""From documents, with whatever labels, class names and rules there are, to a model."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from classmark.engine.classifier import LearnedClassifier
 from classmark.engine.errors import ClassmarkError
-from classmark.engine.examples import Examples, HeldOut, checked_examples
+from classmark.engine.examples import Examples, Fold, HeldOut, checked_examples
+from classmark.engine.progress import Progress, unwatched
 from classmark.engine.taxonomy import label_names
+from classmark.model.classlist import ClassList
 from classmark.model.labels import fold_name
 from classmark.model.model import Model
-from classmark.topics.columns import as_column, columns_of
+from classmark.model.provenance import Provenance
+from classmark.model.unlabelled.sample import Document
+from classmark.model.unlabelled.teacher import TeacherFor
+from classmark.topics.columns import Columns, as_column, columns_of
 from classmark.topics.rules import Rules
 
 METHODS = ("fitted", "revised", "sequential")
@@ -28,7 +35,10 @@ class Trainer:
         separator: str | None = None,
         parents: Mapping[str, str] | None = None,
         names: Mapping[str, str] | None = None,
+        taxonomy: ClassList | None = None,
         rules: Rules | None = None,
+        teacher: TeacherFor | None = None,
+        progress: Progress = unwatched,
         title_field: str | None = "title",
         text_field: str | Sequence[str] = "text",
         **counted: Any,
@@ -41,6 +51,8 @@ class Trainer:
             raise ClassmarkError(
                 f"The fitted method has no setting {', '.join(counted)}. Drop it, or choose another method."
             )
+        if method != "fitted" and teacher:
+            raise ClassmarkError(f"The {method} method takes no teacher. Drop one of the two.")
         if method != "fitted":
             from classmark.engine.counted.settings import counted_settings
 
@@ -49,8 +61,12 @@ class Trainer:
         self.method, self.rules = method, rules
         self._model = partial(Model, rules=rules, title_field=title_field, text_field=text_field)
         self._precision = precision or DEFAULT_PRECISION
-        self._separator, self._tables = separator, {"parents": parents or {}, "names": names or {}}
-        self._shapes_learning = method != "fitted" or any((precision, separator, parents, names))
+        self._listed, self._teacher, self._progress = taxonomy or ClassList(), teacher, progress
+        parents, names = {**self._listed.parents, **(parents or {})}, {**self._listed.names, **(names or {})}
+        self._separator, self._tables = separator, {"parents": parents, "names": names}
+        self._shapes_learning = method != "fitted" or any(
+            (precision, separator, parents, names, taxonomy, teacher)
+        )
 
     def train(
         self,
@@ -67,26 +83,63 @@ class Trainer:
         named = [] if labels is None else list(map(label_names, as_column(labels, "labels", count)))
         if self.rules and not count:
             return self.with_rules(None), None
-        seeded = bool(self.rules) and not any(named)
-        if self.rules and seeded:
-            from classmark.model.seeds import seed_labels
+        named = named or [[] for _ in range(count)]
+        if self.method == "fitted" and (self._listed.members or self._teacher or self._lacks_labels(named)):
+            model, report = self._with_unlabelled(columns, named)
+        elif self.rules and not any(named):
+            from classmark.model.unlabelled.seeds import OTHER, seed_labels
 
-            named = list(map(label_names, seed_labels(self.rules, columns)))
+            named = [[] if it is None else [it or OTHER] for it in seed_labels(self.rules, columns)]
+            classifier, _ = self._fit(self._examples(columns["text"], named, columns["title"]), False)
+            provenance = Provenance(0, sum(map(bool, named)), named.count([OTHER]), None, measured=False)
+            model, report = self._model(classifier, provenance=provenance), None
+        else:
+            classifier, report = self._fit(self._examples(columns["text"], named, columns["title"]), judged)
+            model = self._model(classifier)
+        return model, report if judged else None
+
+    def _examples(
+        self, texts: Sequence[object], named: Sequence[list[str]], titles: Sequence[object]
+    ) -> Examples:
         tables = {what: _by_label(table, named) for what, table in self._tables.items() if table}
-        examples = checked_examples(
-            columns["text"], named, columns["title"], separator=self._separator, **tables
-        )
+        examples = checked_examples(texts, named, titles, separator=self._separator, **tables)
         if self.rules:
             self.rules.check_classes(examples.taxonomy.codes)
-        judged = judged and not seeded  # agreeing with labels that grew from rules is not accuracy
-        classifier, report = self._fit(examples, judged)
-        return self._model(classifier), report if judged else None
+        return examples
+
+    def _lacks_labels(self, named: Sequence[list[str]]) -> bool:
+        """Whether the unlabelled documents have anything to start from, and enough to add."""
+        from classmark.model.unlabelled.limits import are_worth_guessing
+
+        if not any(named):
+            return bool(self.rules or self._listed.descriptions)
+        return are_worth_guessing(named, self._listed.leaves)
+
+    def _with_unlabelled(self, columns: Columns, named: list[list[str]]) -> tuple[Model, HeldOut | None]:
+        from classmark.engine.fitted.training import fit
+        from classmark.model.unlabelled.guessing import guess_labels, start_from
+
+        def examples_of(documents: Sequence[Document], labels: Sequence[list[str]]) -> Examples:
+            return self._examples([it.text for it in documents], labels, [it.title for it in documents])
+
+        start = start_from(columns, named, self._listed, self.rules)
+        guessed = guess_labels(start, self._teacher, self._progress)
+        examples = examples_of(guessed.documents, guessed.labels)
+        folds = [Fold(examples.relabelled(labels), np.array(judges)) for labels, judges in guessed.folds]
+        classifier, report = fit(examples, self._precision, folds)
+        if report and start.is_all_labelled:
+            plain, its_report = fit(
+                self._examples(columns["text"], start.named, columns["title"]), self._precision
+            )
+            if its_report and its_report.accuracy > report.accuracy:  # the guesses only misled
+                return self._model(plain), its_report
+        return self._model(classifier, provenance=guessed.provenance), report
 
     def with_rules(self, learned: LearnedClassifier | None) -> Model:
         """The rules, alone or beside what is learned already. No setting of training would take effect."""
         if self._shapes_learning:
             raise ClassmarkError(
-                "A method, precision or taxonomy applies only when learning from documents. "
+                "A method, precision, taxonomy or teacher applies only when learning from documents. "
                 "Give some, or give the rules alone."
             )
         return self._model(learned)

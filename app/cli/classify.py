@@ -50,6 +50,8 @@ def classify(data: tuple[str, ...], fields: Fields, model_path: Path) -> None:
     model = Model.load(model_path)
     fields = expecting(fields, (model.title_field, model.text_fields))
     print_lines(read_records(data, fields), model.fields, lambda it: map(encode_stored, predict(model, *it)))
+    if not model.confidence_is_measured:
+        click.echo(model.notes[-1], err=True)
 
 
 @click.command()

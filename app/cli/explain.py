@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from classmark.cli.options import json_option, model_option, print_json, print_line
+from classmark.cli.options import json_option, model_option, origin_of, print_json, print_line
 
 if TYPE_CHECKING:
     from classmark.engine.classifier import Explanation
@@ -84,10 +84,12 @@ def explain(
     explanation, evidence = model.explain(text, title), model.evidence(text, title, fields, topics)
     decision = model.classify([text], [title], {name: [value] for name, value in fields.items()})[0]
     if as_json:
-        print_json({**decision._asdict(), **asdict(explanation), "topics": evidence})
+        print_json({**decision._asdict(), **asdict(explanation), "topics": evidence, **origin_of(model)})
         return
     _print_steps(explanation)
     _print_decision(explanation, decision)
+    for note in model.notes:
+        print_line(note)
     for tree in evidence:
         click.echo("\n".join(["", *tree.lines()]))
 
@@ -108,10 +110,13 @@ def inspect(
     keywords = {code: model.keywords(code, top) for code in codes + more_codes or model.classes}
     if as_json:
         fields = {"title": model.title_field, "text": model.text_fields}
-        print_json({"model": model.id, "method": model.method, "fields": fields, "classes": keywords})
+        about = {"model": model.id, "method": model.method, "fields": fields, **origin_of(model)}
+        print_json({**about, "classes": keywords})
         return
     click.echo(f"Model {model.id}: {model.method}, {len(model.classes):,} classes")
     print_line(f"Title field: {model.title_field or 'none'}. Text fields: {', '.join(model.text_fields)}.")
+    for note in model.notes:
+        print_line(note)
     for code, listed in keywords.items():
         name = model.taxonomy.name(code)
         click.echo()

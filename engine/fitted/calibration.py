@@ -5,13 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import expit, log_softmax, softmax
 
 Floats = NDArray[np.float32]
 
 USUAL_MIX = np.array([4.0, 0.5, 0.2])  # where there is little to judge by, the fit stays near this
 LEAST_CONFIDENCE = 0.5  # a class that is likelier wrong than right is never `classified`
 _DOUBT_UNIT = 0.1  # brings it to the scale of the other two that are fitted with it
+
+UNMEASURED_TRUST = 0.5  # so that no text is `classified` on the strength of guesses alone
+_UNDER_FLOOR = 0.02  # the share of held-out texts that are given up, to turn away those of no class
+_HIGHEST_FLOOR = 0.5  # of the median score: where all texts are alike, a new one need not be
+_FLOOR_STEPS = 12  # log odds from the floor up to the median score
 
 _LEAST_FURTHER_LABELS = 5
 _WORTHWHILE = 0.5  # a class is given where it is likelier right than wrong
@@ -111,6 +116,28 @@ def confidence_threshold(confidence: Floats, right: NDArray[np.bool_], precision
     # Too few to show it: a calibrated confidence is then the best promise there is.
     least = confidence[order][np.flatnonzero(holds)[-1]] if holds.any() else precision
     return max(float(least), LEAST_CONFIDENCE)
+
+
+def expected_threshold(confidence: Floats, precision: float) -> float:
+    """The same from a few labels, whose hits and misses are too noisy to count, though enough for a curve."""
+    ranked = np.sort(confidence)[::-1]
+    holds = np.cumsum(ranked) >= precision * np.arange(1, len(ranked) + 1)
+    return max(float(ranked[holds].min(initial=precision)), LEAST_CONFIDENCE)
+
+
+def score_floor(best: Floats) -> tuple[float, float]:
+    """The floor and its steepness, from the best score of each held-out text.
+
+    A text of no class may lead one class clearly, for want of rivals, but it seldom scores as members do.
+    """
+    floor, median = np.quantile(best, [_UNDER_FLOOR, 0.5]).tolist()
+    floor = min(floor, _HIGHEST_FLOOR * median)
+    return floor, _FLOOR_STEPS / max(median - floor, 1e-3)
+
+
+def belonging(best: Floats, floor: float, steepness: float) -> Floats:
+    """The most confidence that texts with these best scores get."""
+    return np.asarray(expit((best - floor) * steepness))
 
 
 def standings(scores: Floats, confidence: Floats, rivalry: float) -> Floats:

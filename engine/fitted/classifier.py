@@ -40,6 +40,7 @@ U = np.uint64
 
 _REACH = READ_LIMIT + PAGE + LONGEST_WORD  # the last page may begin just under the limit
 _EXPLAINED_CLASSES = 5
+_REST_SHOWN = "(none of these)"
 _RECORD = DECISION.itemsize
 _NO_POSTERIORS = np.empty((0, 0), np.float32)
 
@@ -119,6 +120,11 @@ class Fitted:
     # Readers not in use. A call takes one, so there are only ever as many as calls at once.
     _idle: list[Handle] = field(default_factory=list, init=False, repr=False)
 
+    @property
+    def _has_rest(self) -> bool:
+        """Whether the arrays have one more class than the taxonomy, for the texts that are in none."""
+        return len(self.bias) > len(self.taxonomy.classes)
+
     def _take_reader(self) -> Handle:
         try:
             return self._idle.pop()
@@ -134,6 +140,7 @@ class Fitted:
         reader = Reader(
             **{name: _frozen(array) for name, array in arrays.items()},
             class_count=len(self.bias),
+            rest=len(self.bias) - 1 if self._has_rest else NO_CLASS,
             width=self.vectors.values.shape[1],
             parents=np.array(parents if self.taxonomy.parents else [], np.int16),
             scales=self.scales,
@@ -153,7 +160,7 @@ class Fitted:
         posteriors: Floats = _NO_POSTERIORS,
         is_plain: bool = False,
     ) -> Decisions:
-        """`posteriors`, if given, gets a row for each text that is not unclassified."""
+        """`posteriors`, if given, gets a row for each text with a known keyword."""
         texts, titles = tuple(texts), () if titles is None else tuple(titles)
         assert not titles or len(titles) == len(texts)
         decisions = np.ndarray(len(texts), DECISION, bytearray(len(texts) * _RECORD))  # np.zeros is slower
@@ -172,8 +179,8 @@ class Fitted:
         return decisions
 
     def posteriors(self, texts: Sequence[object], titles: Sequence[object] | None) -> Floats:
-        """(texts, classes); a row of zeros for a text that is unclassified."""
-        rows = np.zeros((len(texts), len(self.bias)), np.float32)
+        """(texts, classes); a row of zeros for a text with no known keyword."""
+        rows = np.zeros((len(texts), len(self.taxonomy.classes)), np.float32)
         self.decide(texts, titles, rows)
         return rows
 
@@ -183,9 +190,9 @@ class Fitted:
         of_title, read = self.decide(["", text], [title, title], posteriors, is_plain=True)["read"].tolist()
         words = split_words(title[:of_title]), split_words(text[: read - of_title])
         handle = self._take_reader()
-        steps = trace(handle, (title, text), words, self.taxonomy.classes)
+        steps = trace(handle, (title, text), words, (*self.taxonomy.classes, _REST_SHOWN)[: len(self.bias)])
         self._idle.append(handle)
-        posterior = zip(self.taxonomy.classes, posteriors[1].tolist(), strict=True)
+        posterior = zip(self.taxonomy.classes, posteriors[1].tolist(), strict=False)
         likeliest = sorted((pair for pair in posterior if pair[1] > 0), key=lambda pair: -pair[1])
         return Explanation(title, text, steps, read, tuple(likeliest[:_EXPLAINED_CLASSES]))
 
@@ -196,11 +203,12 @@ class Fitted:
 
     def pack(self) -> Section:
         arrays = {**self.vectors._asdict(), "bias": self.bias, "thresholds": self.thresholds}
-        return Section({"scales": self.scales._asdict(), "keywords": self.listed}, arrays)
+        values = {"scales": self.scales._asdict(), "keywords": self.listed, "rest": self._has_rest}
+        return Section(values, arrays)
 
 
 def unpack(section: Section, taxonomy: Taxonomy) -> Fitted:
-    arrays, classes = section.arrays, len(taxonomy.classes)
+    arrays, classes = section.arrays, len(taxonomy.classes) + bool(section.values.get("rest"))
     vectors = Vectors(*(arrays[name] for name in Vectors._fields))
     check_vectors(vectors, classes)
     if not all(

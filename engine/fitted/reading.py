@@ -46,6 +46,9 @@ class Scales(NamedTuple):
     threshold: float  # the confidence that `classified` takes
     rivalry: float = 0.0  # how far a further class competes with the primary one; see `further.standings`
     safe_magnitude: float = 0.9  # at which reading stops
+    floor: float = -1e9  # a best score this low is as likely to mean none of the classes; see `score_floor`
+    steepness: float = 1.0
+    trust: float = 1.0  # the share of its posterior that a confidence may claim
 
 
 class ReadSoFar(NamedTuple):
@@ -65,6 +68,7 @@ class Reader(NamedTuple):
     factors: Floats
     width: int
     class_count: int
+    rest: int  # the last class, if it stands for "none of these" and is never given; or else NO_CLASS
     bias: Floats  # this, and all else that is by class, is `padded`
     thresholds: Floats
     parents: NDArray[np.int16]  # by position in the taxonomy's codes; empty where there are none

@@ -1,4 +1,4 @@
-"""The Review view: a queue of documents, the least confident first, and corrections to them."""
+"""The Review view: a queue of documents, the least confident first or at random, and corrections to them."""
 
 from typing import Annotated, Literal
 
@@ -41,14 +41,13 @@ def next_batch(access: IndexAccess, asked: Queue) -> Reply:
         "must_not": {"ids": {"values": asked.seen}},
     }
     sizes = {"filters": {"filters": {queue: {"terms": {STATUS: some}} for queue, some in _STATUSES.items()}}}
-    found = access.search(
-        text_search(access.binding.fields, "", asked.code, BATCH)
-        | {
-            "post_filter": {"bool": wanted},
-            "sort": [{CONFIDENCE: {"order": "asc", "unmapped_type": "float"}}],
-            "aggs": {"sizes": sizes},
-        }
-    )
+    body = text_search(access.binding.fields, "", asked.code, BATCH)
+    if access.model.confidence_is_measured:
+        body["sort"] = [{CONFIDENCE: {"order": "asc", "unmapped_type": "float"}}]
+    else:  # labels measure it only if they are a fair sample
+        shuffled = {"random_score": {"seed": 0, "field": "_seq_no"}, "boost_mode": "replace"}
+        body |= {"query": {"function_score": {"query": body["query"], **shuffled}}, "sort": ["_score"]}
+    found = access.search(body | {"post_filter": {"bool": wanted}, "aggs": {"sizes": sizes}})
     buckets = found["aggregations"]["sizes"]["buckets"]
     return {
         "counts": {queue: bucket["doc_count"] for queue, bucket in buckets.items()},

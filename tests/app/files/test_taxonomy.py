@@ -6,7 +6,8 @@ from classmark.files.taxonomy import read_taxonomy
 
 def test_parents_and_names_are_read_by_code(tmp_path):
     (path := tmp_path / "classes.csv").write_text("Code;Parent;Name\n1;;Sport\n11;1.0;Sailing\n12;1.0;\n")
-    assert read_taxonomy(path) == ({"11": "1", "12": "1"}, {"1": "Sport", "11": "Sailing"})
+    listed = read_taxonomy(path)
+    assert (listed.parents, listed.names) == ({"11": "1", "12": "1"}, {"1": "Sport", "11": "Sailing"})
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ export function showClasses(root, view) {
   const tree = el(".lines.taxonomy", { role: "group", "aria-label": "Classes", onkeydown: moveByArrows });
   const detail = el(".stack");
   const loadClass = loader(detail, view);
+  if (index.notes.length) root.append(el("p.hint", index.notes.join(" ")));
   root.append(coverage, el(".split", el(".panel.padded.stack", finder, tree), detail));
 
   function choose(code, step) {

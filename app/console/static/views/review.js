@@ -26,6 +26,7 @@ export function showReview(root, { index, params, change, signal }) {
     { id: "known-classes" },
     index.classes.map((code) => el("option", { value: code }, index.nameOf(code))),
   );
+  if (index.notes.length) root.append(el("p.hint", index.notes.join(" ")));
   root.append(bar, trouble, stage, progress, known);
   let queue, drawn, keys;
 
@@ -42,7 +43,11 @@ export function showReview(root, { index, params, change, signal }) {
 
   function draw() {
     const { counts, current, isComplete } = queue;
-    const tabs = QUEUES.map(([value, text]) => [value, text, counts && el("small", count(counts[value]))]);
+    const tabs = QUEUES.map(([value, text]) => [
+      value,
+      value === "predicted" && !index.measured ? "At random" : text,
+      counts && el("small", count(counts[value])),
+    ]);
     refill(
       bar,
       choices("Queue", tabs, queue.asked.queue, (name) => start({ queue: name })),

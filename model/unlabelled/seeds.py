@@ -14,12 +14,13 @@ from scipy import sparse, special
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from classmark.engine.errors import ClassmarkError
+from classmark.engine.examples import REST
 from classmark.engine.text.markup import plain_text
 from classmark.engine.text.vocabulary import read_vocabulary
 from classmark.topics.columns import Columns
 from classmark.topics.rules import Rules
 
-OTHER = "other"
+OTHER = "other"  # the rest, for the counted methods, which must give it a name
 MOST_TOPICS = 1000
 _ROUNDS = 12
 _SMOOTHING = 0.02
@@ -32,7 +33,7 @@ Weights = NDArray[np.float32]
 
 
 def seed_labels(rules: Rules, columns: Columns) -> list[str | None]:
-    """For each document a visible topic, `OTHER`, or None if it has no word in common with the rest."""
+    """For each document a visible topic, `REST`, or None if it has no word in common with others."""
     rules.check_classes([*rules.topics, OTHER])
     if len(rules.topics) > MOST_TOPICS:
         raise ClassmarkError(
@@ -49,7 +50,7 @@ def seed_labels(rules: Rules, columns: Columns) -> list[str | None]:
     known = np.diff(words.indptr) > 0
     if fired[known].nnz:
         components = _fit(words, _first_memberships(fired))
-        names = np.append(rules.names[seeded], OTHER)[_owners(components, fired)]
+        names = np.append(rules.names[seeded], REST)[_owners(components, fired)]
         if len(set(names[known])) > 1:
             return [name if usable else None for name, usable in zip(names, known, strict=True)]
     raise ClassmarkError(
