@@ -1,6 +1,7 @@
 """Classification and class-routed search for OpenSearch and Elasticsearch."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from importlib import import_module
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -82,16 +83,17 @@ def train(
 ) -> "Model":
     """Train a model. An entry of `labels` is one label, several with the primary one first, or None.
 
-    The settings are `method`, `precision`, `separator`, `parents`, `names`, `taxonomy`, `rules`, `teacher`,
-    `progress` and those of the revised and sequential methods. The model remembers `title_field` and
-    `text_field`, for `attach`. `fields` has a column for each further field that the rules read.
+    The settings are `method`, `precision`, `separator`, `parents`, `names`, `taxonomy`, `language`, `rules`,
+    `teacher`, `progress` and those of the revised and sequential methods. The model remembers `title_field`
+    and `text_field`, for `attach`. `fields` has a column for each further field that the rules read.
     """
     from classmark.files.rules import read_rules
     from classmark.files.taxonomy import class_list
     from classmark.model.training import Trainer
     from classmark.teacher.choice import teacher_for
 
-    for name, read in (("rules", read_rules), ("taxonomy", class_list), ("teacher", teacher_for)):
+    read_taxonomy = partial(class_list, language=settings.pop("language", None))
+    for name, read in (("rules", read_rules), ("taxonomy", read_taxonomy), ("teacher", teacher_for)):
         if settings.get(name) is not None:
             settings[name] = read(settings[name])
     return Trainer(**settings).train(texts, labels, titles, fields)[0]

@@ -11,6 +11,7 @@ SUITES = (
     "classifier",
     "training",
     "unlabelled",
+    "subjects",
     "kar_white",
     "profiles",
     "gateway",

@@ -81,14 +81,14 @@ def checked_examples(
     titles: Sequence[object] | None = None,
     *,
     separator: str | None = None,
-    parents: Mapping[str, str] | None = None,
+    parents: Mapping[str, str | Sequence[str]] | None = None,
     names: Mapping[str, str] | None = None,
 ) -> Examples:
     """The texts that have labels. An entry of `named` is a text's `label_names`, the primary first."""
     titles = titles or (None,) * len(texts)
     kept = [row for row, codes in enumerate(named) if codes]
     classes = sorted({code for codes in named for code in codes if not code.startswith(NEGATION)})
-    _check_classes(classes)
+    check_classes(classes)
     by_separator = parents_by_separator(classes, separator) if separator else {}
     taxonomy = Taxonomy(tuple(classes), {**by_separator, **(parents or {})}, dict(names or {}))
     if len(taxonomy.codes) > MOST_CLASSES:
@@ -102,7 +102,7 @@ def checked_examples(
     )
 
 
-def _check_classes(classes: list[str]) -> None:
+def check_classes(classes: Sequence[str]) -> None:
     if not classes:
         raise ClassmarkError(
             "No document has a label. Name their --label-field, list the classes with --taxonomy, "

@@ -1,23 +1,35 @@
 """The classes that a user lists before training, with whatever they say about each."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Self
 
 from classmark.engine.errors import ClassmarkError
-from classmark.engine.taxonomy import NEGATION
+from classmark.engine.taxonomy import NEGATION, Taxonomy
 from classmark.model.labels import as_label
 
 
 @dataclass(frozen=True)
 class ClassList:
     descriptions: Mapping[str, str] = field(default_factory=dict)  # of every code, if only an empty one
-    parents: Mapping[str, str] = field(default_factory=dict)
+    parents: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
     names: Mapping[str, str] = field(default_factory=dict)
     # Of a list that `discover` began: each document's class by fingerprint, and each class by its first name.
     # A class that was dropped is `REST`.
     members: Mapping[int, str] = field(default_factory=dict)
     renamed: Mapping[str, str] = field(default_factory=dict)
+    # Of a subject vocabulary, which is meant to be complete. See `Taxonomy`.
+    is_thesaurus: bool = False
+    synonyms: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    replaced: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @classmethod
+    def of_thesaurus(cls, it: Taxonomy) -> Self:
+        described = {code: ", ".join(it.synonyms.get(code, ())) for code in it.classes}
+        return cls(
+            described, it.parents, it.names, is_thesaurus=True, synonyms=it.synonyms, replaced=it.replaced
+        )
 
     @classmethod
     def of(cls, names: Iterable[object]) -> Self:
@@ -33,10 +45,18 @@ class ClassList:
             raise ClassmarkError("The taxonomy names no class. List at least one.")
         return cls(descriptions)
 
+    def taxonomy(self) -> Taxonomy:
+        return Taxonomy(tuple(self.descriptions), self.parents, self.names, self.synonyms, self.replaced)
+
+    @property
+    def above(self) -> set[str]:
+        """The classes that are a parent."""
+        return set(chain.from_iterable(map(Taxonomy((), self.parents).parents_of, self.parents)))
+
     @property
     def leaves(self) -> list[str]:
         """The classes that documents get. Their parents follow from them."""
-        parents = set(self.parents.values()) - set(self.members.values())
+        parents = self.above - set(self.members.values())
         return [code for code in self.descriptions if code not in parents]
 
 

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
 from importlib import import_module
+from numbers import Integral
 from typing import Self
 
 from classmark.engine import modelfile
 from classmark.engine.classifier import ClassKeywords, Explanation, LearnedClassifier
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.modelfile import Buffer, Section
-from classmark.engine.result import Result
+from classmark.engine.result import MOST_RANKED, Result
 from classmark.engine.taxonomy import Taxonomy
 from classmark.engine.text.markup import plain_text
 from classmark.model.overrides import Overrides
@@ -20,7 +21,12 @@ from classmark.topics.columns import Columns, as_column, columns_of
 from classmark.topics.evidence import Evidence, explain_topics
 from classmark.topics.rules import Rules
 
-_PACKAGE_OF_METHOD = {"fitted": "fitted", "revised": "counted", "sequential": "counted"}
+_PACKAGE_OF_METHOD = {
+    "fitted": "fitted",
+    "subjects": "subjects",
+    "revised": "counted",
+    "sequential": "counted",
+}
 MOST_EXPLAINED = 100
 
 
@@ -62,16 +68,28 @@ class Model:
         return notes
 
     def classify(
-        self, texts: Iterable[object], titles: Iterable[object] | None = None, fields: Columns | None = None
+        self,
+        texts: Iterable[object],
+        titles: Iterable[object] | None = None,
+        fields: Columns | None = None,
+        *,
+        top: int | None = None,
     ) -> Result:
-        """Classify a batch. `fields` has a column for each of `self.fields`. Anything but a str is empty."""
+        """Classify a batch. `fields` has a column for each of `self.fields`. Anything but a str is empty.
+
+        With `top`, the result's `ranked` has that many of each text's likeliest classes.
+        """
+        if top is not None and not (isinstance(top, Integral) and 1 <= top <= MOST_RANKED):
+            raise ClassmarkError(f"top is {top!r}. Give a whole number from 1 to {MOST_RANKED}.")
         if self._overrides:
             columns = columns_of(texts, titles, fields)
-            return self._overrides.apply(columns, self._learned(columns))
+            return self._overrides.apply(
+                columns, self._learned(columns, top and self._overrides.depth(top)), top
+            )
         assert self.classifier
         texts = as_column(texts, "texts")
         titles = None if titles is None else as_column(titles, "titles", len(texts))
-        return Result(self.taxonomy, self.classifier.decide(texts, titles))
+        return _classified(self.classifier, texts, titles, top)
 
     def match(
         self, texts: Iterable[object], titles: Iterable[object] | None = None, fields: Columns | None = None
@@ -83,10 +101,10 @@ class Model:
         learned = self._learned(columns) if self.rules.outline.tests else None
         return self.rules.topics_of(self.rules.matcher.match(columns, learned))
 
-    def _learned(self, columns: Columns) -> Result | None:
-        if not self.classifier:
-            return None
-        return Result(self.classifier.taxonomy, self.classifier.decide(columns["text"], columns["title"]))
+    def _learned(self, columns: Columns, top: int | None = None) -> Result | None:
+        return (
+            _classified(self.classifier, columns["text"], columns["title"], top) if self.classifier else None
+        )
 
     def explain(self, text: str, title: str | None = None) -> Explanation:
         """How the learned classifier read the text. For the rules, see `evidence`."""
@@ -132,7 +150,7 @@ class Model:
     def _encoded(self) -> Buffer:
         sections = {}
         if self.classifier:
-            sections["model"] = Section({"method": self.method, **asdict(self.classifier.taxonomy)})
+            sections["model"] = Section({"method": self.method, **self.classifier.taxonomy.pack()})
             sections["classifier"] = self.classifier.pack()
         if self.rules:
             sections["rules"] = self.rules.pack()
@@ -182,9 +200,18 @@ class Model:
         return cls.from_bytes(modelfile.read_file(path), str(path))
 
 
+def _classified(
+    classifier: LearnedClassifier, texts: Sequence[object], titles: Sequence[object] | None, top: int | None
+) -> Result:
+    if not top:
+        return Result(classifier.taxonomy, classifier.decide(texts, titles))
+    decisions, ranking = classifier.rank(texts, titles, top)
+    return Result(classifier.taxonomy, decisions, ranking=ranking)
+
+
 def _unpack_classifier(sections: Mapping[str, Section]) -> LearnedClassifier:
     about = sections["model"].values
-    taxonomy = Taxonomy(tuple(about["classes"]), about["parents"], about["names"])
+    taxonomy = Taxonomy.unpack(about)
     package = import_module(f"classmark.engine.{_PACKAGE_OF_METHOD[about['method']]}.classifier")
     classifier: LearnedClassifier = package.unpack(sections["classifier"], taxonomy)
     return classifier

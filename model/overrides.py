@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.result import (
+    CLASS_COLUMNS,
     CLASSIFIED,
-    DECISION,
     LOW_CONFIDENCE,
+    MOST_RANKED,
     NO_CLASS,
     UNCLASSIFIED,
+    WIDE_DECISION,
     Decisions,
+    Ranking,
     Result,
 )
 from classmark.engine.taxonomy import Taxonomy
@@ -25,14 +28,6 @@ from classmark.topics.matching.strength import LEAST
 from classmark.topics.rules import Rules
 
 _SURE = 0.5  # of the evidence, for a topic to be `classified`
-_CLASS_COLUMNS = ("primary", "secondary", "runner_up", "others")
-# Rules can make more classes than a learned decision has room to number.
-_WIDE = np.dtype(
-    [
-        (name, (np.int32, DECISION[name].shape) if name in _CLASS_COLUMNS else DECISION[name])
-        for name in DECISION.names or ()
-    ]
-)
 
 
 class Overrides:
@@ -49,7 +44,8 @@ class Overrides:
         self._ranks = np.cumsum(rules.visible) - 1  # by output: its class, when nothing is learned
         self._acts = rules.among(outline.force.keys() | outline.veto.keys())
 
-    def apply(self, columns: Columns, learned: Result | None) -> Result:
+    def apply(self, columns: Columns, learned: Result | None, top: int | None = None) -> Result:
+        """With `top`, `learned` has a ranking too, which is long enough to lose some classes to a veto."""
         rules = self._rules
         matches = self._matcher.match(columns, learned, weigh=learned is None and rules.outline.ranked)
         topics = rules.topics_of(matches)
@@ -58,17 +54,50 @@ class Overrides:
             decisions = self._first_topics(ranked := self._ranked(matches))
         else:
             decisions = learned.decisions
+        ranking = self._ranking(learned, ranked, top) if top else None
         if rules.outline.force or rules.outline.veto:
             decisions = decisions if learned is None else self._widened(decisions)
             for row, acting in enumerate(matches.only(self._acts).named(rules.names)):
                 if acting:
                     shares = self._shares(ranked, row) if ranked else None
                     topics[row] = self._overrule(decisions[row], acting, topics[row], shares)
-        return Result(self.taxonomy, decisions, topics)
+                    if ranking:
+                        self._rerank(ranking, row, decisions[row], acting)
+        if ranking:
+            ranking = Ranking(ranking.classes[:, :top], ranking.probabilities[:, :top])
+        return Result(self.taxonomy, decisions, topics, ranking)
+
+    def _ranking(self, learned: Result | None, ranked: Matches | None, top: int) -> Ranking:
+        """What was learned, or else the topics that match."""
+        if learned is not None and learned.ranking:
+            return learned.ranking  # classes keep their places, since forced ones are added after them
+        assert ranked and ranked.strengths is not None
+        ranking, counts = Ranking.blank(len(ranked.starts) - 1, self.depth(top)), np.diff(ranked.starts)
+        for rank in range(min(self.depth(top), counts.max(initial=0))):
+            entries = ranked.starts[:-1][counts > rank] + rank
+            ranking.classes[counts > rank, rank] = self._ranks[ranked.outputs[entries]]
+            ranking.probabilities[counts > rank, rank] = ranked.strengths[entries]
+        return ranking
+
+    def depth(self, top: int) -> int:
+        """How many classes to rank, so that `top` are left."""
+        return MOST_RANKED if self._rules.outline.veto else top
+
+    def _rerank(self, ranking: Ranking, row: int, decision: np.void, acting: list[str]) -> None:
+        """Forced classes are certain and come first. Vetoed ones go."""
+        outline, labels = self._rules.outline, self.taxonomy.labels
+        vetoed = {code for topic in acting for code in outline.veto.get(topic, ())}
+        kept = {self._places[code]: 1.0 for topic in acting for code in outline.force.get(topic, ())}
+        for place, probability in zip(ranking.classes[row].tolist(), ranking.probabilities[row], strict=True):
+            if decision["primary"] != NO_CLASS and self._spared([labels[place]], vetoed):
+                kept.setdefault(place, probability)
+        ranking.classes[row], ranking.probabilities[row] = NO_CLASS, 0
+        for rank, entry in enumerate(list(kept.items())[: ranking.classes.shape[1]]):
+            ranking.classes[row, rank], ranking.probabilities[row, rank] = entry
 
     def _widened(self, learned: Decisions) -> Decisions:
-        decisions = learned.astype(_WIDE)
-        for name in _CLASS_COLUMNS:
+        decisions = learned.astype(WIDE_DECISION)
+        for name in CLASS_COLUMNS:
             decisions[name] = self._renumbered[decisions[name]]
         return decisions
 
@@ -100,7 +129,7 @@ class Overrides:
         """With nothing learned, the two that rank first are the classes."""
         assert matches.strengths is not None
         firsts, counts = matches.starts[:-1], matches.starts[1:] - matches.starts[:-1]
-        decisions = np.zeros(len(counts), _WIDE)
+        decisions = np.zeros(len(counts), WIDE_DECISION)
         decisions["primary"] = decisions["secondary"] = NO_CLASS
         for place, name in enumerate(("primary", "secondary")):
             rows = counts > place

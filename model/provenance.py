@@ -20,6 +20,8 @@ class Provenance:
     measured: bool  # whether true labels set the confidence
 
     def __str__(self) -> str:
+        if not self.model_labelled:
+            return f"Learned from the classes' names and {self.labelled:,} labelled documents."
         labelled = f"{self.labelled:,} labelled and " if self.labelled else ""
         teacher = f", with the teacher {self.teacher}" if self.teacher else ""
         rest = f" Of those, {self.in_no_class:,} fit no class." if self.in_no_class else ""

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from classmark.model.model import Model
     from classmark.topics.rules import Rules
 
-METHOD = click.Choice(["fitted", "revised", "sequential"])
+METHOD = click.Choice(["fitted", "subjects", "revised", "sequential"])
 TEACHER_HELPS = (
     "A teacher would help, above all with short texts. "
     "Run pip install 'classmark[teacher]', and add --teacher auto."
@@ -47,6 +47,10 @@ def _lines(_: click.Context, __: click.Parameter, path: str | None) -> list[str]
         return [line.strip() for line in as_text(stream, None) if line.strip()]
 
 
+def _warn(message: str) -> None:
+    click.echo("Warning: " + "".join(it if it.isprintable() else " " for it in message), err=True)
+
+
 def _parameter(*names: str, help: str, **settings: Any) -> Callable[[Command], Command]:
     """An option that is None unless given, so that one for another method can be refused."""
     name = names[-1].removeprefix("--").replace("-", "_")
@@ -58,7 +62,7 @@ def _parameter(*names: str, help: str, **settings: Any) -> Callable[[Command], C
 
 
 _OPTIONS = (
-    click.option("--method", type=METHOD, default="fitted"),
+    click.option("--method", type=METHOD, help="[default: fitted, or subjects where the data calls for it]"),
     click.option("--precision", type=float, help="How often `classified` should be right.  [default: 0.9]"),
     click.option(
         "--separator", metavar="TEXT", help="What parts a code's levels: with `.`, cs.IR is under cs."
@@ -66,7 +70,10 @@ _OPTIONS = (
     click.option(
         "--taxonomy",
         type=click.Path(),
-        help="The classes: a name a line, or a table with code, name, parent, description.",
+        help="The classes: a name a line, a table (code, name, parent, description), SKOS or Annif's.",
+    ),
+    click.option(
+        "--language", metavar="CODE", help="Of the documents, such as en, where --taxonomy has several."
     ),
     click.option(
         "--rules", type=click.Path(), help="A rule file. With no labels, its topics are the classes."
@@ -124,7 +131,7 @@ def training_options(command: Command) -> Command:
     """Add the options that shape a model. The command receives `settings`, for `classmark.train`."""
 
     @functools.wraps(command)
-    def with_settings(taxonomy: str | None, **options: Any) -> None:
+    def with_settings(taxonomy: str | None, language: str | None, **options: Any) -> None:
         settings = {name: options.pop(name) for name in ("method", "precision", "separator", "rules")}
         settings |= {name: value for name in _COUNTED if (value := options.pop(name)) is not None}
         encoding = options["fields"].encoding
@@ -135,7 +142,10 @@ def training_options(command: Command) -> Command:
         if taxonomy:
             from classmark.files.taxonomy import read_taxonomy
 
-            settings["taxonomy"] = read_taxonomy(taxonomy, encoding)
+            settings["taxonomy"] = read_taxonomy(taxonomy, encoding, language)
+            settings["warn"] = _warn
+        elif language:
+            raise click.UsageError("--language chooses among the names in a --taxonomy. Give one.")
         command(settings=settings, **options)
 
     return decorated(with_settings, _OPTIONS)
@@ -194,6 +204,22 @@ def remembered_fields(fields: Fields, base: "Model | None") -> "SourceFields":
     )
 
 
+def _describe_subjects(report: "HeldOut") -> None:
+    from classmark.engine.subjects.training import HeldOutSubjects
+
+    assert isinstance(report, HeldOutSubjects)
+    right = "" if report.precision is None else f", of which {report.precision:.1%} right"
+    click.echo(
+        f"Trained by the subjects method, in which a document's labels have no order.\n"
+        f"On {report.texts:,} held-out documents, F1@5 is {report.f1_at_5:.3f}, "
+        f"and the likeliest subject applies to {report.accuracy:.1%}.\n"
+        f"A document gets {report.codes_given:.1f} subjects on average, and {report.codes_right:.1%} apply.\n"
+        f"Sure enough for `classified`: {report.coverage:.1%}{right}."
+    )
+    if report.coverage < 0.5:
+        click.echo("A lower --precision gives more of both, and `classify --top 5` always suggests five.")
+
+
 def describe_model(model: "Model", report: "HeldOut | None", out: Path, seconds: float) -> None:
     size = out.stat().st_size / 1e6
     click.echo(
@@ -202,6 +228,9 @@ def describe_model(model: "Model", report: "HeldOut | None", out: Path, seconds:
     for note in model.notes:
         print_line(note)
     if not report:
+        return
+    if model.method == "subjects":
+        _describe_subjects(report)
         return
     judges = "labelled documents" if model.provenance else "documents"
     click.echo(f"Held-out accuracy: {report.accuracy:.1%} of {report.texts:,} {judges}.")
@@ -212,14 +241,14 @@ def describe_model(model: "Model", report: "HeldOut | None", out: Path, seconds:
     if report.weakest:
         click.echo("Weakest classes:")
     for code, recall, texts in report.weakest:
-        print_line(f"  {code}: {recall:.0%} of {texts:,} found")
+        print_line(f"  {model.taxonomy.titled(code)}: {recall:.0%} of {texts:,} found")
 
 
 def _advise(model: "Model", labels: list[Any], settings: dict[str, Any]) -> None:
     """Say what was not used, and what would help."""
     total, labelled = len(labels), sum(map(bool, labels))
     is_discovered = settings.get("taxonomy") and settings["taxonomy"].members
-    if not model.provenance:
+    if not model.provenance or model.method == "subjects":
         if labelled < total:
             click.echo(f"Left out {total - labelled:,} with no label, which had nothing to add.", err=True)
     elif is_discovered:

@@ -1,4 +1,4 @@
-"""A file of classes: a name a line, or a table with each one's code, name, parent or description."""
+"""A file of classes: a name a line, a table of codes, names, parents and descriptions, or a thesaurus."""
 
 import os
 from collections.abc import Iterable
@@ -7,6 +7,7 @@ from pathlib import Path
 from classmark.engine.errors import ClassmarkError
 from classmark.files.columns import PartFinder
 from classmark.files.discovered import FOUND_AS, read_members
+from classmark.files.formats.thesauri import read_thesaurus
 from classmark.files.opening import name_of
 from classmark.files.reader import locate, read_rows
 from classmark.files.rows import Broken, refuse
@@ -22,17 +23,23 @@ _NAMES = {
 }
 
 
-def class_list(taxonomy: str | os.PathLike[str] | Iterable[object] | ClassList) -> ClassList:
+def class_list(
+    taxonomy: str | os.PathLike[str] | Iterable[object] | ClassList, language: str | None = None
+) -> ClassList:
     """From a file, a list of names, or a mapping from each name to its description."""
     if isinstance(taxonomy, str | os.PathLike):
-        return read_taxonomy(taxonomy)
+        return read_taxonomy(taxonomy, language=language)
     return taxonomy if isinstance(taxonomy, ClassList) else ClassList.of(taxonomy)
 
 
-def read_taxonomy(path: str | os.PathLike[str], encoding: str | None = None) -> ClassList:
+def read_taxonomy(
+    path: str | os.PathLike[str], encoding: str | None = None, language: str | None = None
+) -> ClassList:
     finder, path = PartFinder(_NAMES), os.fspath(path)
+    if Path(locate(path)[0]).is_file() and (thesaurus := read_thesaurus(locate(path)[0], language, encoding)):
+        return ClassList.of_thesaurus(thesaurus)
     descriptions: dict[str, str] = {}
-    parents: dict[str, str] = {}
+    parents: dict[str, tuple[str, ...]] = {}
     names: dict[str, str] = {}
     spellings: dict[str, str] = {}
     found: dict[str, str] = {}
@@ -54,9 +61,11 @@ def read_taxonomy(path: str | os.PathLike[str], encoding: str | None = None) -> 
         if not is_repeated and (fault := name_fault(code, {} if has_codes and name else spellings)):
             refuse(Broken(row.where, fault))
         descriptions[code] = description or descriptions.get(code, "")
-        for what, known, value in (("parent", parents, parent), ("name", names, name)):
-            if value and known.setdefault(code, value) != value:
-                refuse(Broken(row.where, f'"{code}" already has the {what} "{known[code]}". Keep one.'))
+        if name and names.setdefault(code, name) != name:
+            refuse(Broken(row.where, f'"{code}" already has the name "{names[code]}". Keep one.'))
+        if parent and parent not in parents.setdefault(code, ()):  # a row for each, where it has several
+            parents[code] += (parent,)
     if not descriptions:
         raise ClassmarkError(f"{name_of(path)} names no class. List one a line.")
-    return ClassList(descriptions, parents, names, *read_members(Path(locate(path)[0]).parent, found))
+    above = {code: some if len(some) > 1 else some[0] for code, some in parents.items()}
+    return ClassList(descriptions, above, names, *read_members(Path(locate(path)[0]).parent, found))

@@ -8,11 +8,12 @@ import flask
 import msgspec
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from classmark.engine.result import MOST_RANKED
 from classmark.http.context import current
 from classmark.http.messages import Refusal, json_reply
 from classmark.http.views import attached_model, read_json, respond
 from classmark.mappings.document.sources import Source, field_columns
-from classmark.mappings.document.stored import Annotator
+from classmark.mappings.document.stored import Annotator, with_names
 from classmark.model.model import Model
 
 MAX_DOCUMENTS = 100_000
@@ -29,6 +30,10 @@ class _DocumentsBody(msgspec.Struct, forbid_unknown_fields=True):
     ids: list[str | None] | None = None
 
 
+class _ClassifyBody(_DocumentsBody):
+    top: Annotated[int, msgspec.Meta(ge=1, le=MOST_RANKED)] | None = None
+
+
 @dataclass(frozen=True)
 class PostedDocuments:
     model: Model
@@ -37,8 +42,7 @@ class PostedDocuments:
     ids: list[str | None] | None
 
 
-def read_documents() -> PostedDocuments:
-    asked = read_json(_DocumentsBody)
+def read_documents(asked: _DocumentsBody) -> PostedDocuments:
     if asked.ids is not None and len(asked.ids) != len(asked.documents):
         raise Refusal(400, "request", 'Give one of "ids" for each of "documents", or leave "ids" out.')
     binding, model = attached_model(asked.index)
@@ -58,9 +62,11 @@ def _source(document: bytes, parse: Callable[[bytes], dict[str, Any]], text_fiel
 
 @blueprint.post("/classify")
 def classify() -> flask.Response:
-    """The object that each document would gain if it were written to the index."""
-    documents = read_documents()
-    return respond(json_reply({"results": documents.annotator.annotate(documents.sources, documents.ids)}))
+    """The object that each document would gain if it were written to the index, with names and a ranking."""
+    asked = read_json(_ClassifyBody)
+    documents = read_documents(asked)
+    results = documents.annotator.annotate(documents.sources, documents.ids, asked.top)
+    return respond(json_reply({"results": with_names(results, documents.model.taxonomy)}))
 
 
 @blueprint.get("/health")
@@ -86,7 +92,7 @@ def match() -> flask.Response:
 
     Nothing is written, so an index that exists only to hold the profiles will do.
     """
-    documents = read_documents()
+    documents = read_documents(read_json(_DocumentsBody))
     model, fields = documents.model, documents.annotator.fields
     met: list[list[str]] = []
     total = 0

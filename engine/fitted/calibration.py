@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 
+from classmark.engine.fitted.ranking import further_signs
+
 Floats = NDArray[np.float32]
 
 USUAL_MIX = np.array([4.0, 0.5, 0.2])  # where there is little to judge by, the fit stays near this
@@ -21,6 +23,7 @@ _FLOOR_STEPS = 12  # log odds from the floor up to the median score
 _LEAST_FURTHER_LABELS = 5
 _WORTHWHILE = 0.5  # a class is given where it is likelier right than wrong
 _RELUCTANCE = 32  # the gain that a class's threshold must show to move all the way
+_RANKED = 10  # of a text's classes, that a ranking is calibrated on
 _RIVALRIES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 
 Mask = NDArray[np.bool_]
@@ -178,3 +181,22 @@ def class_thresholds(scores: Floats, confidence: Floats, labels: Mask) -> tuple[
     by_shift = np.stack([(gains * (standing >= common + shift)).sum(axis=0) for shift in shifts])
     best = (by_shift - _RELUCTANCE * np.linspace(-1, 1, 31)[:, None] ** 2).argmax(axis=0)
     return rivalry, (common + shifts[best]).astype(np.float32)
+
+
+def further_odds(posteriors: Floats, primary: NDArray[np.int32], labels: Mask) -> tuple[float, ...]:
+    """What `ranking.chances` takes: a logistic fit over each text's likeliest classes but its first label."""
+    if labels.sum() - len(labels) < _LEAST_FURTHER_LABELS:
+        return ()
+    logs, mean = further_signs(posteriors)
+    rows, classes = np.arange(len(logs))[:, None], np.argsort(-logs, axis=1, kind="stable")[:, :_RANKED]
+    is_open = classes != primary[:, None]
+    signs = np.stack(np.broadcast_arrays(logs[rows, classes], mean, 1.0), axis=2)[is_open]
+    applies = labels[rows, classes][is_open]
+
+    def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        odds = signs @ weights
+        surprise = np.logaddexp(0, np.where(applies, -odds, odds)).sum()
+        return surprise + weights @ weights / 2, (expit(odds) - applies) @ signs + weights
+
+    bounds = [(0.05, None), (None, None), (None, None)]
+    return tuple(map(float, minimize(loss, [0.5, 0, 0], jac=True, bounds=bounds).x))

@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from classmark.engine.classifier import ClassKeywords, Explanation, Step
+from classmark.engine.classifier import ClassKeywords, Explanation, Step, rank_densely
 from classmark.engine.compiled import Handle, handle_on, kernel, specialised
 from classmark.engine.distance import direction, entropy, magnitude
 from classmark.engine.fitted.deciding import HAS_MARKUP, decide
 from classmark.engine.fitted.features import READ_LIMIT
+from classmark.engine.fitted.ranking import chances
 from classmark.engine.fitted.reading import (
     Floats,
     Reader,
@@ -29,7 +30,7 @@ from classmark.engine.fitted.reading import (
 from classmark.engine.fitted.vectors import Vectors, check_vectors
 from classmark.engine.intrinsics import text_at
 from classmark.engine.modelfile import Section
-from classmark.engine.result import DECISION, NO_CLASS, Decisions
+from classmark.engine.result import DECISION, NO_CLASS, Decisions, Ranking
 from classmark.engine.taxonomy import Taxonomy
 from classmark.engine.text.keyword_table import find_rows
 from classmark.engine.text.markup import plain_text, plain_texts
@@ -117,6 +118,7 @@ class Fitted:
     thresholds: Floats
     scales: Scales
     listed: list[list[list[tuple[str, float]]]]  # by class: keywords for, keywords against
+    further: tuple[float, ...] = ()  # see `ranking.chances`
     # Readers not in use. A call takes one, so there are only ever as many as calls at once.
     _idle: list[Handle] = field(default_factory=list, init=False, repr=False)
 
@@ -134,7 +136,7 @@ class Fitted:
     def _new_reader(self) -> Handle:
         codes = self.taxonomy.codes
         place = {code: index for index, code in enumerate(codes)}
-        parents = [place.get(self.taxonomy.parents.get(code, ""), NO_CLASS) for code in codes]
+        parents = [next(map(place.get, self.taxonomy.parents_of(code)), NO_CLASS) for code in codes]
         bias = padded(self.bias, -np.inf)
         arrays = {**self.vectors._asdict(), "bias": bias, "thresholds": padded(self.thresholds, np.inf)}
         reader = Reader(
@@ -184,6 +186,15 @@ class Fitted:
         self.decide(texts, titles, rows)
         return rows
 
+    def rank(
+        self, texts: Sequence[object], titles: Sequence[object] | None, top: int
+    ) -> tuple[Decisions, Ranking]:
+        def decide_some(rows: slice, posteriors: Floats) -> tuple[Decisions, Floats]:
+            decided = self.decide(texts[rows], None if titles is None else titles[rows], posteriors)
+            return decided, chances(posteriors, decided["confidence"], self.further)
+
+        return rank_densely(decide_some, len(texts), len(self.taxonomy.classes), top)
+
     def explain(self, text: str, title: str) -> Explanation:
         title, text = plain_text(title, _REACH), plain_text(text, _REACH)
         posteriors = np.zeros((2, len(self.bias)), np.float32)
@@ -204,7 +215,7 @@ class Fitted:
     def pack(self) -> Section:
         arrays = {**self.vectors._asdict(), "bias": self.bias, "thresholds": self.thresholds}
         values = {"scales": self.scales._asdict(), "keywords": self.listed, "rest": self._has_rest}
-        return Section(values, arrays)
+        return Section(values | ({"further": self.further} if self.further else {}), arrays)
 
 
 def unpack(section: Section, taxonomy: Taxonomy) -> Fitted:
@@ -217,4 +228,5 @@ def unpack(section: Section, taxonomy: Taxonomy) -> Fitted:
     ):
         raise ValueError("the classes and their weights differ in number")
     scales = Scales(**{name: float(value) for name, value in section.values["scales"].items()})
-    return Fitted(taxonomy, vectors, arrays["bias"], arrays["thresholds"], scales, section.values["keywords"])
+    listed, further = section.values["keywords"], tuple(map(float, section.values.get("further", ())))
+    return Fitted(taxonomy, vectors, arrays["bias"], arrays["thresholds"], scales, listed, further)

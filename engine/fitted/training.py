@@ -25,6 +25,7 @@ from classmark.engine.fitted.calibration import (
     class_thresholds,
     confidence_threshold,
     expected_threshold,
+    further_odds,
     score_floor,
 )
 from classmark.engine.fitted.classifier import Fitted
@@ -165,8 +166,13 @@ def fit(
         blocks, judged, calibration = _tried(examples, counts, true_folds, pool)
         threshold, report, floor = precision, None, {}
         rivalry, thresholds = 0.0, np.full(len(classes), np.inf, np.float32)
+        further: tuple[float, ...] = ()
         if judged:
-            scores, likeliest = calibration.scores(judged), calibration.posteriors(judged).max(axis=1)
+            scores, posteriors = calibration.scores(judged), calibration.posteriors(judged)
+            likeliest, further = (
+                posteriors.max(axis=1),
+                further_odds(posteriors, judged.primary, judged.labels),
+            )
             best, guesses = scores.max(axis=1), scores.argmax(axis=1)
             floor = dict(zip(("floor", "steepness"), score_floor(best), strict=True))
             confidence = np.minimum(likeliest, belonging(best, **floor)) * (guesses < named)
@@ -196,4 +202,4 @@ def fit(
     if true_folds is not None and not true_folds:
         scales, report = scales._replace(trust=UNMEASURED_TRUST, threshold=1.0), None
     taxonomy = replace(examples.taxonomy, classes=classes[:named])
-    return Fitted(taxonomy, vectors, bias, thresholds, scales, listed[:named]), report
+    return Fitted(taxonomy, vectors, bias, thresholds, scales, listed[:named], further), report

@@ -17,9 +17,9 @@ from classmark.engine.errors import ClassmarkError
 from classmark.engine.examples import checked_examples
 from classmark.engine.fitted.training import fit
 from classmark.engine.progress import Progress, unwatched
+from classmark.engine.result import DEFAULT_PRECISION
 from classmark.model.model import Model
 from classmark.model.provenance import Provenance
-from classmark.model.training import DEFAULT_PRECISION
 from classmark.model.unlabelled.limits import MOST_CLASSES, SAMPLED
 from classmark.model.unlabelled.neighbours import (
     MOST_POINTS,

@@ -65,7 +65,7 @@ class Start:
 def start_from(columns: Columns, named: Labels, listed: ClassList, rules: Rules | None) -> Start:
     named, guesses = _as_listed(named, listed), listed.members
     documents = list(map(Document.of, columns["text"], columns["title"]))
-    if rules and not (any(named) or listed.descriptions.keys() - {*rules.topics, *listed.parents.values()}):
+    if rules and not (any(named) or listed.descriptions.keys() - {*rules.topics, *listed.above}):
         seeds = zip(documents, seed_labels(rules, columns), strict=True)
         guesses = {it.fingerprint: seed for it, seed in seeds if seed is not None}
     labelled = {it: labels for it, labels in zip(documents, named, strict=True) if labels}

@@ -13,6 +13,7 @@ from classmark.mappings.document.stored import LABELLED, Stored
 from classmark.retrieval.query.requests import text_search
 
 BATCH = 15
+LIKELIEST = 9
 SHOWN = 4000  # characters
 _STATUSES = {
     "predicted": ["low_confidence", "classified"],
@@ -58,9 +59,10 @@ def next_batch(access: IndexAccess, asked: Queue) -> Reply:
 def _item(access: IndexAccess, hit: Hit) -> Reply:
     title, text = title_and_text(hit, access.binding.fields)
     annotator = current()[0].catalog.annotator(hit["_index"])
+    (ranked,) = access.model.classify([text], [title], top=LIKELIEST).ranked
     return {
         "card": card(hit, access.binding.fields, length=SHOWN),
-        "likeliest": access.model.explain(text, title).posterior,
+        "likeliest": [(it.code, it.probability) for it in ranked],
         "labels": annotator.person_labels(hit.get("_source", {}), hit["_id"])[0] if annotator else (),
     }
 
