@@ -49,7 +49,7 @@ def fit_ranker(signs: Floats, right: Mask) -> Ranker:
     if not can_fit(right):
         return prior_ranker()
     generator = np.random.default_rng(0)
-    mean, spread = signs.mean(axis=0), signs.std(axis=0) + np.float32(0.01)
+    mean, spread = signs.mean(axis=0), signs.std(axis=0) + np.float32(0.03)
     scaled, prior = (signs - mean) / spread, signs @ _PRIOR + _PRIOR_ODDS
     weights, units = np.zeros((HIDDEN - 1) * (SIGNS + 2) + 1, np.float32), HIDDEN - 1
     inner, outer, offsets, offset = np.split(weights, np.cumsum([units * SIGNS, units, units]))

@@ -65,11 +65,17 @@ def _names_of(taxonomy: Taxonomy, code: str) -> list[str]:
     return ["" if is_uri(name) else name, *taxonomy.synonyms.get(code, ())]
 
 
+def _strata(labels: sparse.csr_array) -> NDArray[np.int32]:
+    """Texts are dealt to folds by their rarest subject. One that is its subject's only text is dealt too."""
+    rarest = labels.indices[labels.indptr[1:] - 1]
+    return np.where(np.bincount(rarest)[rarest] > 1, rarest + 1, 0).astype(np.int32)
+
+
 def _candidates(
     blank: Subjects, surveyed: Surveyed, columns: Sequence[Sequence[object]], words: Vocabulary
 ) -> Candidates | None:
     parts = []
-    for learned, judges in folds(words, np.zeros(len(columns[0]), np.int32)):
+    for learned, judges in folds(words, _strata(surveyed.labels[: len(columns[0])])):
         signs, labels = np.zeros((len(judges), CANDIDATES, SIGNS), np.float32), surveyed.labels[judges]
         texts, titles = ([column[row] for row in judges] for column in columns)
         model = replace(blank, tables=learn_tables(surveyed, learned))

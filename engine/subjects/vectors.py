@@ -23,7 +23,7 @@ _PAIR_WEIGHT = 0.7
 _COMMONEST = 0.05  # of the texts. A keyword in more, and in more than any subject has, is a stop word.
 _LEAST_FOR_TOPICS = 3  # texts
 _DENSE_PASSES = 3
-_DRAWN = 1_000_003
+_MOST_DRAWN = 1_000_003
 
 Rows = NDArray[np.intp]
 
@@ -36,6 +36,17 @@ class Surveyed:
     worth: sparse.csr_array  # (rows, keys)
     named: sparse.csr_array  # (rows, subjects)
     labels: sparse.csr_array  # (rows, subjects)
+
+    def priors(self, sizes: Floats) -> Floats:
+        """The subjects' `sizes` in some texts, as far as they tell what is to come.
+
+        Where someone chose about as many texts for each, they tell nothing. Worse, a held-out text's subject
+        would be the one that is a text short.
+        """
+        whole = self.labels.sum(axis=0) - 1
+        used = whole[whole > 0]
+        is_even = len(used) and used.mean() >= 2 and used.var() < used.mean()
+        return (sizes > 0) * np.float32(used.mean()) if is_even else sizes
 
 
 def _parts(matrix: Any) -> Parts:
@@ -75,7 +86,8 @@ def _topics(surveyed: Surveyed, texts: Parts, rows: Rows, sizes: Floats, count: 
     )
     if count:
         chances = sizes.astype(np.float64) ** NEGATIVES_POWER
-        drawn = np.repeat(np.arange(len(sizes)), generator.multinomial(_DRAWN, chances / chances.sum()))
+        draws = min(1000 + 50 * len(rows), _MOST_DRAWN)
+        drawn = np.repeat(np.arange(len(sizes)), generator.multinomial(draws, chances / chances.sum()))
         learned = np.append(rows, surveyed.labels.shape[0] - len(sizes) + np.flatnonzero(sizes))
         order = np.concatenate([generator.permutation(learned) for _ in range(_DENSE_PASSES)])
         fit_dense(order, texts, _parts(surveyed.labels), generator.permutation(drawn), keywords, subjects)
@@ -108,7 +120,8 @@ def learn_tables(surveyed: Surveyed, rows: Rows) -> Tables:
     width = next((it for it in _WIDTHS if np.minimum(likely, it).sum() <= _MOST_ENTRIES), _WIDTHS[-1])
     pattern = count_together(_parts(texts[rows].tocsc()), _parts(labels), (sizes + 1) ** -0.3, width)
     related = count_together(_parts(labels.tocsc()), _parts(labels), np.ones_like(sizes), _RELATED + 1)
-    bias = 0.3 * np.log(sizes + 0.5) - 4
+    priors = surveyed.priors(sizes)
+    bias = 0.3 * np.log(priors + 0.5) - 4
     order = np.random.default_rng(0).permutation(rows)
     weights = fit_sparse(order, _parts(texts), _parts(surveyed.named), _parts(surveyed.labels), pattern, bias)
     dense = min(int((frequency >= _LEAST_FOR_TOPICS).sum()), _MOST_DENSE)
@@ -119,7 +132,7 @@ def learn_tables(surveyed: Surveyed, rows: Rows) -> Tables:
     keyword_facts[:, t.UNIT] = units = np.maximum.reduceat(np.abs(weights), pattern.starts[:-1]) / 127 + 1e-12
     keyword_bytes, keyword_facts[:dense, t.TOPIC_UNIT] = _in_bytes(keyword_topics)
     subject_bytes, subject_units = _in_bytes(subject_topics)
-    facts = _subject_facts(surveyed, rows, sizes, subject_topics, subject_units)
+    facts = _subject_facts(surveyed, rows, priors, subject_topics, subject_units)
     lengths = np.sqrt(np.bincount(pattern.columns, (pattern.values * rarity[owners]) ** 2, len(sizes)) + 1)
     return Tables(
         aligned(build_table(surveyed.keys[kept])),

@@ -10,9 +10,14 @@ def test_parents_and_names_are_read_by_code(tmp_path):
     assert (listed.parents, listed.names) == ({"11": "1", "12": "1"}, {"1": "Sport", "11": "Sailing"})
 
 
+def test_a_class_has_a_row_for_each_of_its_parents(tmp_path):
+    (path := tmp_path / "classes.csv").write_text("code,parent\na,b\na,c\na,b\n")
+    assert read_taxonomy(path).parents == {"a": ("b", "c")}
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
-    [("code,parent\na,b\na,c", ":3: .* already has the parent"), ("a,b\nc,d", "no code"), ("", "no class")],
+    [("code,name\na,b\na,c", ":3: .* already has the name"), ("a,b\nc,d", "no code"), ("", "no class")],
 )
 def test_a_contradictory_or_empty_table_is_refused(tmp_path, content, message):
     (path := tmp_path / "classes.csv").write_text(content)
