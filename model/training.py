@@ -93,6 +93,8 @@ class Trainer:
             classifier, _ = self._fit(self._examples(columns["text"], named, columns["title"]), False)
             provenance = Provenance(0, sum(map(bool, named)), named.count([OTHER]), None, measured=False)
             model, report = self._model(classifier, provenance=provenance), None
+        elif self._listed.descriptions and not any(named):
+            raise ClassmarkError(f"The {self.method} method cannot learn from names alone. Drop --method.")
         else:
             classifier, report = self._fit(self._examples(columns["text"], named, columns["title"]), judged)
             model = self._model(classifier)

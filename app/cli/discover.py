@@ -27,13 +27,13 @@ if TYPE_CHECKING:
     from classmark.mappings.cluster.access import Access
     from classmark.model.unlabelled.discovery import Discovery
 
-_MOST_SHOWN = 2  # examples of a class
+_FEW_CLASSES = 15  # with more, each shows one example
 
 
 def _print_classes(found: "Discovery") -> None:
     for it in found.classes:
         print_line(f"{it.name} ({it.size:,} documents): {', '.join(it.keywords)}")
-        for example in it.examples[:_MOST_SHOWN]:
+        for example in it.examples[: None if len(found.classes) <= _FEW_CLASSES else 1]:
             print_line(f"    {example}")
     click.echo()
 

@@ -22,6 +22,7 @@ from classmark.cli.options import (
     progress,
 )
 from classmark.engine.counted.settings import KEYWORD_OPTIONS, METHOD_OPTIONS, Q_RULES, CountedSettings
+from classmark.engine.errors import ClassmarkError
 from classmark.files.fields import Fields
 
 if TYPE_CHECKING:
@@ -141,10 +142,18 @@ def training_options(command: Command) -> Command:
     return decorated(with_settings, _OPTIONS)
 
 
-def _from_files(data: tuple[str, ...], fields: Fields, rules: "Rules | None") -> tuple[Any, ...]:
+def _from_files(
+    data: tuple[str, ...], fields: Fields, rules: "Rules | None", has_classes: bool
+) -> tuple[Any, ...]:
     from classmark.files.records import documents_of, read_records
 
     records = list(read_records(data, fields, labelled=True, may_lack_labels=True))
+    if not (rules or has_classes or any(it.labels for it in records)):
+        present = ", ".join(name[:40] for name in list(records[0].source)[:30])
+        raise ClassmarkError(
+            f"No record has a label (the fields are: {present}). Name their field with --label-field, "
+            "list the classes with --taxonomy, or find them with `classmark discover`."
+        )
     texts, titles, others = documents_of(records, rules.fields if rules else ())
     return texts, [it.labels for it in records], titles, others
 
@@ -271,7 +280,7 @@ def train(
         if index:
             columns, read = _from_index(access, index, fields)
         else:
-            columns = _from_files(data, fields, trainer.rules)
+            columns = _from_files(data, fields, trainer.rules, bool(settings.get("taxonomy")))
         total, labelled = len(columns[1]), sum(map(bool, columns[1]))
         with_labels = f", {labelled:,} of them labelled" if labelled < total else ""
         click.echo(f"Training on {total:,} documents{with_labels}.", err=True)

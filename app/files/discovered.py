@@ -37,11 +37,14 @@ def save_discovery(discovery: "Discovery", path: str | os.PathLike[str]) -> Path
         cells = it.name, str(it.size), ", ".join(it.keywords), "".join(it.examples[:1])
         safe = (f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell for cell in cells)
         writer.writerow((*safe, f"{it.name} in {members.name}"))
+    # With the mark, Excel reads it as UTF-8.
+    content, classes = table.getvalue().encode("utf-8-sig", "replace"), classes_path(path)
+    if classes.is_file() and (earlier := classes.read_bytes()) != content:  # it may hold an hour's edits
+        write_whole(f"{classes}.bak", earlier)
     discovery.model.save(path)
     write_whole(members, msgspec.json.encode({it.name: it.members for it in discovery.classes}))
-    # With the mark, Excel reads it as UTF-8.
-    write_whole(classes_path(path), table.getvalue().encode("utf-8-sig", "replace"))
-    return classes_path(path)
+    write_whole(classes, content)
+    return classes
 
 
 def read_members(folder: Path, found: Mapping[str, str]) -> tuple[dict[int, str], dict[str, str]]:

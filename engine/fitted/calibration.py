@@ -14,9 +14,9 @@ LEAST_CONFIDENCE = 0.5  # a class that is likelier wrong than right is never `cl
 _DOUBT_UNIT = 0.1  # brings it to the scale of the other two that are fitted with it
 
 UNMEASURED_TRUST = 0.5  # so that no text is `classified` on the strength of guesses alone
-_UNDER_FLOOR = 0.02  # the share of held-out texts that are given up, to turn away those of no class
-_HIGHEST_FLOOR = 0.5  # of the median score: where all texts are alike, a new one need not be
-_FLOOR_STEPS = 12  # log odds from the floor up to the median score
+_UNDER_FLOOR = 0.03  # the share of held-out texts that are given up, to turn away those of no class
+_HIGHEST_FLOOR = 0.5  # of the median: where all texts are alike, a new one need not be
+_FLOOR_STEPS = 12  # log odds from the floor up to the median
 
 _LEAST_FURTHER_LABELS = 5
 _WORTHWHILE = 0.5  # a class is given where it is likelier right than wrong
@@ -34,6 +34,7 @@ class Judged:
     lengths: Floats
     primary: NDArray[np.int32]
     labels: NDArray[np.bool_]  # (texts, classes)
+    known: Floats  # each text's share of known keywords
 
 
 @dataclass(frozen=True)
@@ -125,19 +126,16 @@ def expected_threshold(confidence: Floats, precision: float) -> float:
     return max(float(ranked[holds].min(initial=precision)), LEAST_CONFIDENCE)
 
 
-def score_floor(best: Floats) -> tuple[float, float]:
-    """The floor and its steepness, from the best score of each held-out text.
-
-    A text of no class may lead one class clearly, for want of rivals, but it seldom scores as members do.
-    """
-    floor, median = np.quantile(best, [_UNDER_FLOOR, 0.5]).tolist()
+def support_floor(supports: Floats) -> tuple[float, float]:
+    """The floor and its steepness, from the `support` of each held-out text."""
+    floor, median = np.quantile(supports, [_UNDER_FLOOR, 0.5]).tolist()
     floor = min(floor, _HIGHEST_FLOOR * median)
     return floor, _FLOOR_STEPS / max(median - floor, 1e-3)
 
 
-def belonging(best: Floats, floor: float, steepness: float) -> Floats:
-    """The most confidence that texts with these best scores get."""
-    return np.asarray(expit((best - floor) * steepness))
+def belonging(supports: Floats, floor: float, steepness: float) -> Floats:
+    """The most confidence that texts with this support get."""
+    return np.asarray(expit((supports - floor) * steepness))
 
 
 def standings(scores: Floats, confidence: Floats, rivalry: float) -> Floats:

@@ -53,7 +53,7 @@ def _trace(handle: Handle, fields: int, sizes: tuple[int, int]) -> Any:
     hashes, edges = np.empty(PAGE_BYTES // 2, np.uint64), np.empty(PAGE_BYTES, np.uint32)
     classes = reader.class_count
     old, gain = np.zeros(classes, np.float32), np.zeros(classes, np.float32)
-    tally, step = ReadSoFar(0, 0, 0.0, False), 0
+    tally, step = ReadSoFar(0, 0, 0.0, False, 0.0), 0
     for index in range(2):
         field, position, before = text_at(fields, index), 0, (0, U(0), False)
         while before[0] < sizes[index] and position < field[1]:

@@ -24,6 +24,7 @@ from classmark.engine.fitted.reading import (
     forget,
     queue_row,
     settle,
+    support,
     unknown_words_matter,
 )
 from classmark.engine.intrinsics import text_at
@@ -132,7 +133,7 @@ def _further_classes(reader: Reader, tally: ReadSoFar, decision: Any) -> None:
 @inline
 def _read(reader: Reader, title: Text, text: Text, is_plain: bool) -> tuple[ReadSoFar, int]:
     """Leaves the posterior in the reader. Returns the tally, and the characters read or HAS_MARKUP."""
-    tally, read = ReadSoFar(0, 0, 0.0, False), 0
+    tally, read = ReadSoFar(0, 0, 0.0, False, 0.0), 0
     for in_title in (True, False):
         field = title if in_title else text
         position, look, before = 0, FIRST_LOOK, (0, U(0), False)
@@ -179,9 +180,10 @@ def _runner_up(reader: Reader, primary: int) -> int:
 
 
 @inline
-def _temper(scales: Scales, score: float, decision: Any) -> None:
-    """A posterior takes for granted that the text has one of the classes. A low score puts that in doubt."""
-    lack = (scales.floor - score) * scales.steepness
+def _temper(scales: Scales, score: float, tally: ReadSoFar, decision: Any) -> None:
+    """Hold the confidence under the chance that the text is in any class, and set the status."""
+    known = tally.known / max(tally.square, 1e-9)
+    lack = (scales.floor - support(score, known, decision.confidence)) * scales.steepness
     belongs = 1 / (1 + np.exp(min(lack, 50.0))) if lack > -20 else 1.0
     share = scales.trust * min(belongs / decision.confidence, 1.0)
     decision.confidence *= share
@@ -200,7 +202,7 @@ def _decide(reader: Reader, tally: ReadSoFar, decision: Any) -> None:
     if len(reader.parents) and decision.confidence <= 0.5:
         _add_sure_ancestors(reader, decision)
     _further_classes(reader, tally, decision)
-    _temper(reader.scales, score, decision)
+    _temper(reader.scales, score, tally, decision)
 
 
 @kernel

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from inspect import unwrap
 from itertools import chain
 
 import numpy as np
@@ -25,12 +26,12 @@ from classmark.engine.fitted.calibration import (
     class_thresholds,
     confidence_threshold,
     expected_threshold,
-    score_floor,
+    support_floor,
 )
 from classmark.engine.fitted.classifier import Fitted
 from classmark.engine.fitted.ensemble import FURTHER, Block, blocks_of
 from classmark.engine.fitted.features import READ_LIMIT
-from classmark.engine.fitted.reading import Scales
+from classmark.engine.fitted.reading import Scales, support
 from classmark.engine.fitted.space import KeywordCounts, Space, count_keywords, span_space
 from classmark.engine.fitted.vectors import Gathered
 from classmark.engine.text.vocabulary import read_vocabulary
@@ -71,20 +72,27 @@ def _judged(
     rounds: Iterable[tuple[list[Block], NDArray[np.intp], NDArray[np.intp]]],
     pool: ThreadPoolExecutor,
 ) -> Judged | None:
-    scores, lengths, rows = [], [], []
+    scores, lengths, known, rows = [], [], [], []
     for blocks, learned, judges in rounds:
         space = span_space(counts, blocks[0].examples.primary, learned)
         scores.append(
             np.dstack(list(pool.map(partial(_judge, space=space, learned=learned, judges=judges), blocks)))
         )
         lengths.append(space.lengths[judges])
+        known.append(space.known_shares(counts.worth[judges]))
         rows.append(judges)
         del space
     if not rows:
         return None
     judges = np.concatenate(rows)
     labels = examples.labels[judges].toarray() > 0
-    return Judged(np.concatenate(scores, axis=1), np.concatenate(lengths), examples.primary[judges], labels)
+    return Judged(
+        np.concatenate(scores, axis=1),
+        np.concatenate(lengths),
+        examples.primary[judges],
+        labels,
+        np.concatenate(known),
+    )
 
 
 def _tried(
@@ -167,9 +175,10 @@ def fit(
         rivalry, thresholds = 0.0, np.full(len(classes), np.inf, np.float32)
         if judged:
             scores, likeliest = calibration.scores(judged), calibration.posteriors(judged).max(axis=1)
-            best, guesses = scores.max(axis=1), scores.argmax(axis=1)
-            floor = dict(zip(("floor", "steepness"), score_floor(best), strict=True))
-            confidence = np.minimum(likeliest, belonging(best, **floor)) * (guesses < named)
+            guesses = scores.argmax(axis=1)
+            supports = unwrap(support)(scores.max(axis=1), judged.known, likeliest)  # the stage, on arrays
+            floor = dict(zip(("floor", "steepness"), support_floor(supports), strict=True))
+            confidence = np.minimum(likeliest, belonging(supports, **floor)) * (guesses < named)
             if true_folds:
                 threshold = expected_threshold(confidence, precision)
             else:

@@ -36,7 +36,8 @@ from classmark.model.unlabelled.teacher import TeacherFor
 FEWEST_DOCUMENTS, FEWEST_A_CLASS = 50, 5
 _MOST_CHOSEN = 256  # classes, where the user names no number
 _STEP = 1.25  # between the numbers of classes that are tried
-_GOOD_ENOUGH = 0.92  # of the best silhouette: fewer classes are easier to look through
+_THRIFT = 0.25  # twice as many classes must have a silhouette this power of two better
+_TOO_SMALL = 3  # documents
 _TRIED_POINTS = 4000
 _KEYWORDS, _IN_NAME, _EXAMPLES, _EXAMPLE_LENGTH = 10, 3, 3, 160
 _STEM = 4  # characters
@@ -117,8 +118,13 @@ def _trained(documents: Sequence[Document], labels: Sequence[str]) -> Model:
 
 def _k_means(points: Floats, count: int, tries: int = 1) -> Numbers:
     count = min(count, len(np.unique(points @ points[0])))
-    found = KMeans(count, n_init=tries, max_iter=40, random_state=0).fit_predict(points)
-    return np.asarray(np.unique(found, return_inverse=True)[1])
+    means = KMeans(count, n_init=tries, max_iter=40, random_state=0).fit(points)
+    sizes = np.bincount(means.labels_, minlength=count)
+    if (strays := np.flatnonzero(sizes < _TOO_SMALL)).size:  # their centres do better to split large classes
+        centres, largest = means.cluster_centers_, np.argsort(-sizes, kind="stable")[: len(strays)]
+        centres[strays] = points[[np.argmax(means.labels_ == it) for it in largest]]
+        means = KMeans(count, init=centres, max_iter=40, random_state=0).fit(points)
+    return np.asarray(np.unique(means.labels_, return_inverse=True)[1])
 
 
 def _smoothed(near: Neighbourhood, count: int) -> Floats:
@@ -129,16 +135,16 @@ def _smoothed(near: Neighbourhood, count: int) -> Floats:
 
 
 def _likely_count(near: Neighbourhood, total: int, progress: Progress) -> int:
-    """The fewest classes that lie clearly apart. A large collection gets many, for narrow routes."""
+    """The number whose classes lie most clearly apart. A large collection gets many, for narrow routes."""
     points = _smoothed(near, 0)[:_TRIED_POINTS]
-    most = min(_MOST_CHOSEN, max(len(points) // 20, 2))
+    most = min(_MOST_CHOSEN, max(len(near.points) // 30, min(len(points) // 10, 10), 2))
     least = min(max(round(math.sqrt(total) / 5) - 2, 2), most)
     counts = np.unique(np.geomspace(least, most, 2 + int(math.log(most / least, _STEP))).round()).astype(int)
     clarity = []
     for count in progress(counts, "Trying numbers of classes"):
         numbers = _k_means(points, count)
         clarity.append(silhouette_score(points, numbers) if numbers.any() else 0)
-    return int(counts[np.argmax(np.array(clarity) >= _GOOD_ENOUGH * max(clarity))])
+    return int(counts[np.argmax(np.array(clarity) / counts**_THRIFT)])
 
 
 def _clustered(near: Neighbourhood, count: int) -> tuple[Numbers, Numbers]:
@@ -189,5 +195,5 @@ def _names(keywords: Sequence[Sequence[str]]) -> list[str]:
 
 
 def _beginning(document: Document) -> str:
-    line = " ".join(": ".join(filter(None, (document.title, document.text))).split())
+    line = " ".join(document.whole.split())
     return line if len(line) <= _EXAMPLE_LENGTH else line[: _EXAMPLE_LENGTH - 1] + "…"

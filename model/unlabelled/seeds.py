@@ -27,6 +27,7 @@ _SMOOTHING = 0.02
 _MOST_BACKGROUNDS = 24
 _COMMON = 0.3  # the share of documents above which a word says nothing of their topics
 _ADOPTION = 0.2  # a background joins a topic if the rule fires in it this often, relative to the topic itself
+_LEAST_RATE = 0.2  # where a rule fires in fewer of a component's documents, it is not their subject
 _BLOCK = 4096  # documents whose posteriors are held at once
 
 Weights = NDArray[np.float32]
@@ -112,6 +113,10 @@ def _owners(components: NDArray[np.intp], fired: sparse.csr_array) -> NDArray[np
         (np.ones(len(components)), (components, np.arange(len(components)))), (len(sizes), len(components))
     )
     rates = (members @ fired).toarray() / (sizes[:, None] + 1)
-    relative = rates[topics:] / (rates.diagonal() + 1e-9)
+    relative = rates[topics:] / (rates.diagonal() + 1e-9) * (rates[topics:] >= _LEAST_RATE)
     adopted = np.where(relative.max(axis=1) > _ADOPTION, relative.argmax(axis=1), topics)
-    return np.append(np.arange(topics), adopted)[components]
+    owners = np.append(np.arange(topics), adopted)[components]
+    weak = np.flatnonzero(np.isin(components, np.flatnonzero(rates.diagonal() < _LEAST_RATE)))
+    if len(weak):  # such a topic keeps only what it matches
+        owners[weak[fired[weak, components[weak]] == 0]] = topics
+    return np.asarray(owners)
