@@ -100,7 +100,7 @@ def support(best: Any, known: Any, posterior: Any) -> Any:
 
     A posterior takes for granted that the text has one of the classes, and so is high for want of rivals.
     """
-    return best * known + 0.5 * np.log(posterior / (1.001 - posterior))
+    return best * known * known + 0.5 * np.log(posterior / (1.001 - posterior))
 
 
 def padded(by_class: Floats, filler: float) -> Floats:
