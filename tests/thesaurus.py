@@ -48,7 +48,9 @@ def documents(count=500, seed=0):
         own = set(generator.choices(range(USED), [1 / (it + 8) for it in range(USED)], k=3))
         words = [_word(f"filler{generator.randrange(200)}") for _ in range(8)]
         for number in [*sorted(own), generator.randrange(USED)]:
-            words += generator.sample([name(number), *keywords(number)], generator.randint(0, 1 + 2 * (number in own)))
+            words += generator.sample(
+                [name(number), *keywords(number)], generator.randint(0, 1 + 2 * (number in own))
+            )
         generator.shuffle(words)
         texts.append(" ".join(words))
         labels.append([code(it) for it in generator.sample(sorted(own), len(own))])

@@ -1,6 +1,7 @@
 """The gateway's own endpoints under `/_classmark/`: `classify`, `match`, `health` and `metrics`."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -8,13 +9,16 @@ import flask
 import msgspec
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from classmark.engine.errors import ClassmarkError
 from classmark.engine.result import MOST_RANKED
 from classmark.http.context import current
 from classmark.http.messages import Refusal, json_reply
 from classmark.http.views import attached_model, read_json, respond
+from classmark.mappings.binding.shapes import ShapeStatus
 from classmark.mappings.document.sources import Source, field_columns
-from classmark.mappings.document.stored import Annotator, with_names
+from classmark.mappings.document.stored import Annotator
 from classmark.model.model import Model
+from classmark.retrieval.routing.planner import MOST_TABLES
 
 MAX_DOCUMENTS = 100_000
 
@@ -66,7 +70,9 @@ def classify() -> flask.Response:
     asked = read_json(_ClassifyBody)
     documents = read_documents(asked)
     results = documents.annotator.annotate(documents.sources, documents.ids, asked.top)
-    return respond(json_reply({"results": with_names(results, documents.model.taxonomy)}))
+    # Beside the results, since pipelines store those as they are.
+    names = documents.model.taxonomy.names_of(code for it in results for code in it.codes)
+    return respond(json_reply({"results": results} | ({"names": names} if names else {})))
 
 
 @blueprint.get("/health")
@@ -83,7 +89,12 @@ def health() -> flask.Response:
 
 @blueprint.get("/metrics")
 def metrics() -> flask.Response:
-    return flask.Response(current()[0].metrics.report(), content_type=CONTENT_TYPE_LATEST)
+    gateway, shapes = current()[0], dict[tuple[str, str], ShapeStatus]()
+    with suppress(ClassmarkError):  # the counters are wanted most while the cluster is down
+        attached = [index for index in gateway.catalog.indices("") if index.binding]
+        for index in sorted(attached, key=lambda index: -index.created)[:MOST_TABLES]:
+            shapes |= {(str(index.uuid), shape.id): shape for shape in gateway.planner.shapes(index)}
+    return flask.Response(gateway.metrics.report(shapes), content_type=CONTENT_TYPE_LATEST)
 
 
 @blueprint.post("/match")

@@ -36,6 +36,7 @@ from classmark.mappings.cluster.access import Access
 from classmark.mappings.cluster.connection import cluster_tls, connect, tls_context
 from classmark.mappings.document.stored import Annotator
 from classmark.model.model import Model
+from classmark.retrieval.routing.keywords import warm_up_keywords
 from classmark.retrieval.routing.planner import Planner
 from classmark.retrieval.routing.router import warm_up_routing
 from classmark.server.application import create_app
@@ -82,6 +83,7 @@ def warm_up(catalog: Catalog) -> None:
     """Run the default method, which a model attached later is likely to use, and each model attached now."""
     Annotator(_blank_model()).warm_up()
     warm_up_routing()
+    warm_up_keywords()
     try:
         attached = {index.binding.model for index in catalog.indices("") if index.binding}
         for model_id in islice(attached, _MOST_MODELS):
@@ -124,7 +126,7 @@ def serve(access: Access, settings: Settings) -> None:
         with connect(access, timeout=CATALOG_SECONDS) as client:  # closed, or workers would share its sockets
             warm_up(Catalog(client, directory, log=log))
         catalog = Catalog(connect(access, timeout=CATALOG_SECONDS), directory, log=log)
-        planner = Planner(catalog, Recalibration(catalog.client, access, log).notice)
+        planner = Planner(catalog, Recalibration(catalog.client, access, log).notice, directory)
         app = create_app(Gateway(upstream, planner, Metrics(directory), settings.max_body), guard)
         gc.freeze()  # the collector would touch, and so copy into each worker, every object made so far
         _Server(app, {**options, "bind": f"fd://{listener.detach()}"}).run()

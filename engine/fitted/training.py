@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from inspect import unwrap
 from itertools import chain
 
 import numpy as np
@@ -26,12 +27,12 @@ from classmark.engine.fitted.calibration import (
     confidence_threshold,
     expected_threshold,
     further_odds,
-    score_floor,
+    support_floor,
 )
 from classmark.engine.fitted.classifier import Fitted
 from classmark.engine.fitted.ensemble import FURTHER, Block, blocks_of
 from classmark.engine.fitted.features import READ_LIMIT
-from classmark.engine.fitted.reading import Scales
+from classmark.engine.fitted.reading import Scales, support
 from classmark.engine.fitted.space import KeywordCounts, Space, count_keywords, span_space
 from classmark.engine.fitted.vectors import Gathered
 from classmark.engine.text.vocabulary import read_vocabulary
@@ -72,20 +73,27 @@ def _judged(
     rounds: Iterable[tuple[list[Block], NDArray[np.intp], NDArray[np.intp]]],
     pool: ThreadPoolExecutor,
 ) -> Judged | None:
-    scores, lengths, rows = [], [], []
+    scores, lengths, known, rows = [], [], [], []
     for blocks, learned, judges in rounds:
         space = span_space(counts, blocks[0].examples.primary, learned)
         scores.append(
             np.dstack(list(pool.map(partial(_judge, space=space, learned=learned, judges=judges), blocks)))
         )
         lengths.append(space.lengths[judges])
+        known.append(space.known_shares(counts.worth[judges]))
         rows.append(judges)
         del space
     if not rows:
         return None
     judges = np.concatenate(rows)
     labels = examples.labels[judges].toarray() > 0
-    return Judged(np.concatenate(scores, axis=1), np.concatenate(lengths), examples.primary[judges], labels)
+    return Judged(
+        np.concatenate(scores, axis=1),
+        np.concatenate(lengths),
+        examples.primary[judges],
+        labels,
+        np.concatenate(known),
+    )
 
 
 def _tried(
@@ -169,13 +177,11 @@ def fit(
         further: tuple[float, ...] = ()
         if judged:
             scores, posteriors = calibration.scores(judged), calibration.posteriors(judged)
-            likeliest, further = (
-                posteriors.max(axis=1),
-                further_odds(posteriors, judged.primary, judged.labels),
-            )
-            best, guesses = scores.max(axis=1), scores.argmax(axis=1)
-            floor = dict(zip(("floor", "steepness"), score_floor(best), strict=True))
-            confidence = np.minimum(likeliest, belonging(best, **floor)) * (guesses < named)
+            guesses, likeliest = scores.argmax(axis=1), posteriors.max(axis=1)
+            further = further_odds(posteriors, judged.primary, judged.labels)
+            supports = unwrap(support)(scores.max(axis=1), judged.known, likeliest)  # the stage, on arrays
+            floor = dict(zip(("floor", "steepness"), support_floor(supports), strict=True))
+            confidence = np.minimum(likeliest, belonging(supports, **floor)) * (guesses < named)
             if true_folds:
                 threshold = expected_threshold(confidence, precision)
             else:

@@ -37,7 +37,9 @@ def test_rules_rank_their_topics_and_force_and_veto_learned_classes(model):
     ranked = alone.classify(["bank yacht sail", "none"], top=5).ranked
     assert [[it.code for it in some] for some in ranked] == [["boats", "banks"], []]
     rules = Rules.parse("topics: {x: {match: zebra, force: money, veto: science.space}}")
-    plain, ruled = Model(model.classifier, rules).classify(["rocket orbit", "rocket orbit zebra"], top=2).ranked
+    plain, ruled = (
+        Model(model.classifier, rules).classify(["rocket orbit", "rocket orbit zebra"], top=2).ranked
+    )
     assert plain[0].code == "science.space"
     assert (ruled[0].code, ruled[0].probability, len(ruled)) == ("money", 1, 2)
     assert ruled[1].code != "science.space"

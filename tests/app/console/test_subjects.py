@@ -24,9 +24,10 @@ def test_the_gateway_ranks_names_and_reads_labels_as_the_thesaurus_means_them(co
         body = {"index": catalogue, "documents": [document], **more}
         return send(console_url, "POST", "/_classmark/classify", body, ADMIN)
 
-    (answer,) = classify(TEXT, top=2).json()["results"]
+    reply = classify(TEXT, top=2).json()
+    (answer,) = reply["results"]
     assert {(it["code"], it["name"]) for it in answer["ranked"]} == {(code(n), name(n)) for n in (1, 2)}
-    assert set(answer["codes"]) == set(answer["names"]) == {*FIELDS, code(1), code(2)}
+    assert set(answer["codes"]) == set(reply["names"]) == {*FIELDS, code(1), code(2)}
     (answer,) = classify({"subjects": [f"<{thesaurus.BASE}/old> <{code(4)}>", name(8)]}).json()["results"]
     assert answer["codes"] == [FIELDS[0], FIELDS[2], code(0), code(4), code(8)]
     assert "ranked" not in answer

@@ -19,7 +19,8 @@ TURTLE = """# A thesaurus
 :road a s:Concept; s:prefLabel "Road law"@en, "Straßenrecht"@de;
     s:altLabel "Highway Code"@en, "StVO"@de; s:broader :traffic .
 :older d:isReplacedBy :old .
-:old a s:Concept; <http://www.w3.org/2002/07/owl#deprecated> true; s:prefLabel "Cart law"@en; d:isReplacedBy :road .
+:old a s:Concept; <http://www.w3.org/2002/07/owl#deprecated> true;
+    s:prefLabel "Cart law"@en; d:isReplacedBy :road .
 """
 LAW, TRAFFIC, ROAD, OLD, OLDER = (f"http://x.org/{it}" for it in ("law", "traffic", "road", "old", "older"))
 
@@ -48,7 +49,11 @@ def test_skos_is_read_alike_in_every_syntax(tmp_path, content):
 
 def test_language_chooses_the_names_and_without_one_all_are_evidence(tmp_path):
     german, both = read(tmp_path, TURTLE, language="DE"), read(tmp_path, TURTLE)
-    assert (german.name(ROAD), german.synonyms[ROAD], german.name(TRAFFIC)) == ("Straßenrecht", ("StVO",), "Traffic")
+    assert (german.name(ROAD), german.synonyms[ROAD], german.name(TRAFFIC)) == (
+        "Straßenrecht",
+        ("StVO",),
+        "Traffic",
+    )
     assert (both.name(ROAD), both.meant_by("straßenrecht")) == ("Road law", (ROAD,))
     with pytest.raises(ClassmarkError, match=r'no names in the language "fi" \(it has: de, en\)'):
         read(tmp_path, TURTLE, language="fi")
@@ -103,7 +108,10 @@ def test_damage_anywhere_gives_a_vocabulary_or_a_clear_error(tmp_path, form):
     generator, content = random.Random(0), TURTLE if form == "turtle" else written_as(form)
     refused = 0
     for _ in range(100):
-        at, filler = generator.randrange(len(content)), generator.choice(["", '"', "<", "\n", "\\", "@", "\0"])
+        at, filler = (
+            generator.randrange(len(content)),
+            generator.choice(["", '"', "<", "\n", "\\", "@", "\0"]),
+        )
         refused += 1
         with contextlib.suppress(ClassmarkError):
             read(tmp_path, content[:at] + filler + content[at + generator.randrange(9) :])

@@ -18,7 +18,9 @@ TEXTS, LABELS = thesaurus.documents(400, seed=1)
 
 def test_each_probability_is_the_chance_that_the_subject_applies(subjects_model):
     ranked = subjects_model.classify(TEXTS, top=5).ranked
-    pairs = [(it.probability, it.code in own) for some, own in zip(ranked, LABELS, strict=True) for it in some]
+    pairs = [
+        (it.probability, it.code in own) for some, own in zip(ranked, LABELS, strict=True) for it in some
+    ]
     stated, right = np.array(pairs).T
     for band in (stated < 0.2, (stated >= 0.2) & (stated < 0.8), stated >= 0.8):
         assert band.sum() > 100

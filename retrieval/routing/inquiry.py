@@ -1,0 +1,91 @@
+"""A search as routing reads it: the indices that it reaches, its words and its shape."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from classmark.engine.text.tokeniser import hash_words
+from classmark.mappings.binding.binding import Binding
+from classmark.mappings.binding.indices import Index
+from classmark.retrieval.query.query_types import QueryEvidence, read_evidence
+from classmark.retrieval.query.requests import COUNTING, DEFAULT_COUNT, Search
+from classmark.retrieval.query.shapes import Shape, shape_of
+from classmark.retrieval.query.syntax import LONGEST_QUERY
+from classmark.retrieval.routing.filter_counts import Asker
+from classmark.retrieval.routing.policy import Length
+from classmark.retrieval.routing.router import Router
+from classmark.retrieval.routing.state import Mode, RoutingState
+
+
+@dataclass(frozen=True)
+class Target:
+    """One attached index that a search reaches."""
+
+    index: Index
+    binding: Binding
+    state: RoutingState
+    router: Callable[[], Router]
+    """Raises `RunsWhole` if the index is not calibrated."""
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    expression: str
+    body: Mapping[str, Any]
+    params: Mapping[str, str]
+    search: Search
+    mode: Mode
+    asker: Asker
+    targets: tuple[Target, ...]
+    """Those that are in this mode, the largest first."""
+    indices: tuple[Index, ...]
+    """All those behind the expression."""
+
+    @cached_property
+    def is_alone(self) -> bool:
+        """Whether no other index can be behind the expression."""
+        is_name = set(self.expression).isdisjoint("*,:") and self.expression not in ("", "_all")
+        return is_name and len(self.indices) == 1
+
+    @property
+    def calibrated(self) -> list[Target]:
+        return [target for target in self.targets if target.state.table]
+
+    @cached_property
+    def query(self) -> QueryEvidence:
+        return read_evidence(self.search.query, self.targets[0].binding.fields.title_and_text)
+
+    def query_for(self, target: Target) -> QueryEvidence:
+        """Indices may classify different fields."""
+        if target.binding.fields == self.targets[0].binding.fields:
+            return self.query
+        return read_evidence(self.search.query, target.binding.fields.title_and_text)
+
+    @cached_property
+    def shape(self) -> Shape:
+        return shape_of(self.search, self.query, self.body, self.params, length_of(self.query.text))
+
+    @cached_property
+    def for_hits(self) -> "Inquiry":
+        """Without its facets or exact total. Sites often ask for those on a first page alone."""
+        if not self.search.counts:
+            return self
+        body, params = (
+            {key: it for key, it in part.items() if key not in COUNTING} for part in (self.body, self.params)
+        )
+        search = replace(self.search, aggregations=None, counted_to=DEFAULT_COUNT)
+        return replace(self, body=body, params=params, search=search)
+
+    @property
+    def counts_route(self) -> bool:
+        return self.search.counts and all(target.state.route_facets for target in self.calibrated)
+
+    def check_routable(self) -> None:
+        self.search.check_routable(
+            self.mode == "boost", all(one.state.route_facets for one in self.calibrated)
+        )
+
+
+def length_of(text: str) -> str:
+    return Length.by_words(len(hash_words((text[:LONGEST_QUERY],)).hashes)).value
