@@ -126,6 +126,9 @@ def thresholds_for(probabilities: Floats, right: Mask, precision: float | None) 
     """
     of_firsts = least_probability(probabilities[:, 0], right[:, 0], precision or DEFAULT_PRECISION)
     if precision is None:
-        return Thresholds(of_firsts, _WORTHWHILE)
-    least = max(of_firsts, least_probability(probabilities.ravel(), right.ravel(), precision))
+        return Thresholds(max(of_firsts, _WORTHWHILE), _WORTHWHILE)
+    least = least_probability(probabilities.ravel(), right.ravel(), precision)
+    sure = probabilities[:, 0] >= least
+    if right[sure, 0].sum() < precision * sure.sum():
+        least = max(least, of_firsts)
     return Thresholds(least, least)

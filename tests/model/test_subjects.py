@@ -36,8 +36,8 @@ def test_many_classes_of_equal_size_get_honest_confidence():
     generator = random.Random(0)
     words = [[f"w{generator.randrange(3000)}" for _ in range(6)] for _ in range(1100)]
     labels = [f"c{number}" for number in range(1100)]
-    texts = [" ".join(generator.sample(own, 2)) for own in words * 4]
-    model = classmark.train(texts[1100:], labels * 3)
+    texts = [" ".join(generator.sample(own, 2)) for own in words * 6]
+    model = classmark.train(texts[1100:], labels * 5)
     report = classmark.evaluate_classifier(model, texts[:1100], labels)
     assert model.method == "subjects"
     assert model.classify(texts[:1100]).confidence.mean() == pytest.approx(report.accuracy, abs=0.12)
