@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from huggingface_hub import snapshot_download
+from huggingface_hub import snapshot_download, try_to_load_from_cache
 from tokenizers import Tokenizer, Truncation
 
 from classmark.engine.errors import ClassmarkError
@@ -25,6 +25,10 @@ _SETTINGS = ("config.json", "tokenizer.json", "1_Pooling/config.json")
 def _fetch(name: str) -> Path:
     """Only the files that are needed: a repository often holds its weights in five forms."""
     try:
+        kept = {file: try_to_load_from_cache(name, file) for file in (*_SETTINGS, *ONNX_FILES, WEIGHTS_FILE)}
+        found = {file: path for file, path in kept.items() if isinstance(path, str)}
+        if {"config.json", "tokenizer.json"} <= found.keys() and found.keys() - set(_SETTINGS):
+            return Path(found["config.json"]).parent  # with no call, so that later runs give the same model
         folder = Path(snapshot_download(name, allow_patterns=[*_SETTINGS, *(f"{it}*" for it in ONNX_FILES)]))
         if not any((folder / file).is_file() for file in ONNX_FILES):
             folder = Path(snapshot_download(name, allow_patterns=[*_SETTINGS, WEIGHTS_FILE]))

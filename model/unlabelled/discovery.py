@@ -35,7 +35,7 @@ from classmark.model.unlabelled.teacher import TeacherFor
 
 FEWEST_DOCUMENTS, FEWEST_A_CLASS = 50, 5
 _MOST_CHOSEN = 256  # classes, where the user names no number
-_STEP = 1.25  # between the numbers of classes that are tried
+_STEP = 1.2  # between the numbers of classes that are tried
 _THRIFT = 0.25  # twice as many classes must have a silhouette this power of two better
 _TOO_SMALL = 3  # documents
 _TRIED_POINTS = 4000
@@ -139,12 +139,14 @@ def _likely_count(near: Neighbourhood, total: int, progress: Progress) -> int:
     points = _smoothed(near, 0)[:_TRIED_POINTS]
     most = min(_MOST_CHOSEN, max(len(near.points) // 30, min(len(points) // 10, 10), 2))
     least = min(max(round(math.sqrt(total) / 5) - 2, 2), most)
-    counts = np.unique(np.geomspace(least, most, 2 + int(math.log(most / least, _STEP))).round()).astype(int)
+    counts = [least]
+    while (more := max(counts[-1] + 1, int(counts[-1] * _STEP))) <= most:
+        counts.append(more)
     clarity = []
     for count in progress(counts, "Trying numbers of classes"):
-        numbers = _k_means(points, count)
+        numbers = _k_means(points, count, tries=3 if count < 20 else 1)
         clarity.append(silhouette_score(points, numbers) if numbers.any() else 0)
-    return int(counts[np.argmax(np.array(clarity) / counts**_THRIFT)])
+    return counts[np.argmax(np.array(clarity) / np.array(counts) ** _THRIFT)]
 
 
 def _clustered(near: Neighbourhood, count: int) -> tuple[Numbers, Numbers]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +18,8 @@ from classmark.model.unlabelled.limits import check_sizes
 from classmark.model.unlabelled.neighbours import MOST_POINTS, Neighbourhood, affordable, for_teacher
 from classmark.model.unlabelled.sample import Document, draw
 from classmark.model.unlabelled.seeds import seed_labels
-from classmark.model.unlabelled.spreading import Classes, spread_classes
-from classmark.model.unlabelled.teacher import TeacherFor
+from classmark.model.unlabelled.spreading import Classes, Mask, spread_classes
+from classmark.model.unlabelled.teacher import Teacher, TeacherFor
 from classmark.topics.columns import Columns
 from classmark.topics.rules import Rules
 
@@ -63,9 +62,11 @@ class Start:
 
 
 def start_from(columns: Columns, named: Labels, listed: ClassList, rules: Rules | None) -> Start:
+    """Rules start the classes only if their topics are the classes, as far as labels and list show."""
     named, guesses = _as_listed(named, listed), listed.members
     documents = list(map(Document.of, columns["text"], columns["title"]))
-    if rules and not (any(named) or listed.descriptions.keys() - {*rules.topics, *listed.parents.values()}):
+    wanted = [*listed.leaves, *(labels[0] for labels in named if labels)]
+    if rules and not guesses and 2 * sum(map(set(rules.topics).__contains__, wanted)) >= len(wanted):
         seeds = zip(documents, seed_labels(rules, columns), strict=True)
         guesses = {it.fingerprint: seed for it, seed in seeds if seed is not None}
     labelled = {it: labels for it, labels in zip(documents, named, strict=True) if labels}
@@ -88,55 +89,63 @@ def _as_listed(named: Labels, listed: ClassList) -> Labels:
 
 
 def guess_labels(start: Start, teacher_for: TeacherFor | None, progress: Progress) -> Guessed:
-    classes, others = start.classes, start.unlabelled
-    guessed = [it for it in others if it.fingerprint in start.guesses]
-    guessed_classes = {start.guesses[it.fingerprint] for it in guessed}
-    has_name = np.isin(classes, start.listed.leaves)
-    check_sizes(len(classes), len(others), len(start.labelled))
+    classes, given = start.classes, list(start.labelled.values())
+    check_sizes(len(classes), len(start.unlabelled), len(given))
+    others, near, teacher = _surroundings(start, teacher_for, progress)
 
-    teacher, near = None, None
-    is_settled = guessed_classes.issuperset(classes) and 2 * len(guessed) >= min(
-        len(others), len(start.guesses)
-    )
-    if not is_settled or (teacher_for and not start.listed.members):
-        teacher = teacher_for(for_teacher(others[:MOST_POINTS])) if teacher_for else None
-        others = list(affordable(list(dict.fromkeys([*guessed[: MOST_POINTS // 4], *others])), teacher))
-        with threadpool_limits(1):
-            near = Neighbourhood.of(
-                [*start.labelled, *others], list(map(start.wording, classes)), teacher, progress
-            )
-    else:
-        others = guessed  # renaming or merging classes moves no document
-    documents, codes = [*start.labelled, *others], [*classes, REST]
+    codes = [*classes, REST]
     place = {code: number for number, code in enumerate(codes)}
-    given = list(start.labelled.values())
     firsts = (next((place[code] for code in labels if code in place), NO_CLASS) for labels in given)
     truth = np.array([*firsts, *[NO_CLASS] * len(others)], np.int32)
-    guesses = np.array([place.get(start.guesses.get(it.fingerprint, NEGATION), NO_CLASS) for it in documents])
-    guess = partial(spread_classes, near, guesses=guesses, named=has_name) if near else lambda _: guesses
+    earlier = [start.guesses.get(it.fingerprint) for it in [*start.labelled, *others]]
+    guesses = np.array([NO_CLASS if it is None else place[it] for it in earlier], np.int32)
+    is_listed = np.isin(classes, start.listed.leaves)
+    is_guessed = np.isin(np.arange(len(classes)), guesses[len(given) :])
 
-    held = _dealt(truth, has_name | np.isin(classes, list(guessed_classes)))
-    found = []
+    def guess(judges: list[int]) -> Classes:
+        hidden = truth.copy()
+        hidden[judges] = NO_CLASS
+        with threadpool_limits(1):
+            return (spread_classes(near, hidden, guesses, is_listed) if near else guesses)[len(given) :]
+
+    held = _dealt(truth, is_listed | is_guessed)
+    final, *trials = map(guess, progress([[], *held], "Labelling, round"))
+    rows = np.flatnonzero(final != NO_CLASS)
+    # A name is an example too, so that every class has one, and knows the words of its own name.
+    kept = np.isin(np.arange(len(classes)), final) & is_guessed
+    named = np.array(classes, object)[~kept & (is_listed | is_guessed)].tolist()
+    if len(classes) not in final:  # a trial may not add a rest of its own
+        trials = [np.where(it == len(classes), final, it) for it in trials]
+    labels, *folds = (
+        [*given, *([codes[n]] for n in it[rows]), *([code] for code in named)] for it in (final, *trials)
+    )
+    names = (Document(0, "", start.wording(code)) for code in named)
+    rest = int((final == len(classes)).sum())
+    return Guessed(
+        [*start.labelled, *(others[row] for row in rows), *names],
+        labels,
+        list(zip(folds, held, strict=True)),
+        Provenance(len(given), len(rows), rest, teacher.name if teacher else None, bool(held)),
+    )
+
+
+def _surroundings(
+    start: Start, teacher_for: TeacherFor | None, progress: Progress
+) -> tuple[list[Document], Neighbourhood | None, Teacher | None]:
+    """The unlabelled documents to learn from, and their neighbourhood, unless their guesses will do."""
+    guessed = [it for it in start.unlabelled if it.fingerprint in start.guesses]
+    has_all = {start.guesses[it.fingerprint] for it in guessed}.issuperset(start.classes)
+    has_most = 2 * len(guessed) >= min(len(start.unlabelled), len(start.guesses))
+    if has_all and has_most and (start.listed.members or not teacher_for):
+        return guessed, None, None  # renaming or merging classes moves no document
+    teacher = teacher_for(for_teacher(start.unlabelled[:MOST_POINTS])) if teacher_for else None
+    others = list(affordable(list(dict.fromkeys([*guessed[: MOST_POINTS // 4], *start.unlabelled])), teacher))
+    names = list(map(start.wording, start.classes))
     with threadpool_limits(1):
-        for judges in progress([[], *held], "Labelling, round"):
-            hidden = truth.copy()
-            hidden[judges] = NO_CLASS
-            found.append(guess(hidden)[len(given) :])
-
-    # Each name is an example too, so that every class has one, and knows the words of its own name.
-    named = [code for code in classes if code in start.listed.descriptions and code not in guessed_classes]
-    rows = np.flatnonzero(np.min(found, axis=0) != NO_CLASS)
-    documents = [*start.labelled, *(others[row] for row in rows)]
-    documents += [Document(0, "", start.wording(code)) for code in named]
-    present = np.isin(np.arange(len(codes)), found[0]) | (np.arange(len(codes)) < len(classes))
-    found = [np.where(present[it], it, found[0]) for it in found]  # a fold may not add a rest of its own
-    labels, *folds = ([*given, *([codes[n]] for n in it[rows]), *([code] for code in named)] for it in found)
-    rest = int((found[0][rows] == len(classes)).sum())
-    provenance = Provenance(len(given), len(rows), rest, teacher.name if teacher else None, bool(held))
-    return Guessed(documents, labels, list(zip(folds, held, strict=True)), provenance)
+        return others, Neighbourhood.of([*start.labelled, *others], names, teacher, progress), teacher
 
 
-def _dealt(truth: Classes, has_other_start: np.typing.NDArray[np.bool_]) -> list[list[int]]:
+def _dealt(truth: Classes, has_other_start: Mask) -> list[list[int]]:
     """The labelled documents that each fold holds out. A class's only starting point is never among them."""
     rows = np.flatnonzero(truth != NO_CLASS)
     spare = has_other_start | (np.bincount(truth[rows], minlength=len(has_other_start)) > 1)

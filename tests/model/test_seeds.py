@@ -36,6 +36,15 @@ def test_one_topic_does_not_swallow_the_documents_about_other_things():
     assert (money.codes, money.confidence, money.status) == ([], 0, "unclassified")
 
 
+def test_a_few_dozen_labels_measure_a_model_that_grew_from_rules():
+    rules = Rules.parse(json.dumps({"topics": {name: it.split()[1] for name, it in corpus.SUBJECTS.items()}}))
+    texts, labels, titles = corpus.columns(corpus.documents())
+    labels = [it if row < 36 and it != ["food"] else None for row, it in enumerate(labels)]
+    model = classmark.train(texts, labels, titles, rules=rules)
+    assert model.confidence_is_measured
+    assert accuracy(model, corpus.SUBJECTS) > 0.95
+
+
 def test_a_word_that_turns_up_by_chance_gathers_no_class_around_it():
     texts, _, titles = corpus.columns(corpus.documents())
     texts = [f"{text} wicket" if row % 47 == 0 else text for row, text in enumerate(texts)]

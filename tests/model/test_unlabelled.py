@@ -55,7 +55,7 @@ def test_names_that_cover_a_part_leave_the_rest_alone():
 def test_unlabelled_documents_add_to_five_labels_a_class_which_measure_the_confidence():
     model = classmark.train(TEXTS, few(30))
     hits, sure = right(model), np.array(model.classify(UNSEEN).status) == "classified"
-    assert hits.mean() > right(classmark.train(TEXTS[:30], LABELS[:30])).mean() + 0.05
+    assert 2 * (~hits).sum() < (~right(classmark.train(TEXTS[:30], LABELS[:30]))).sum()
     assert (model.provenance.labelled, model.confidence_is_measured) == (30, True)
     assert sure.mean() > 0.5
     assert hits[sure].mean() > 0.85
