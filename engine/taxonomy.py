@@ -14,9 +14,9 @@ NEGATION = "!"  # the label "!sport" says that a text is not about sport
 
 DEEPEST = 32
 
-URI = r"(?:<[A-Za-z][\w+.-]*:[^\s<>]+>|(?:https?://|urn:)[^\s<>]+)"
+URI = r"(?><[A-Za-z][\w+.-]*:[^\s<>]+>|(?:https?://|urn:)[^\s<>]*[^\s<>,;|])"
 _URI = re.compile(URI)
-_URIS = re.compile(rf"{URI}(?:(?:\s+|(?<=>)[\s,;|]*){URI})*")
+_URIS = re.compile(rf"{URI}(?:[\s,;|]*+{URI})*+")
 
 
 def is_uri(code: str) -> bool:

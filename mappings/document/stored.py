@@ -142,8 +142,8 @@ class Annotator:
     def field_labels(self, source: Source) -> list[str]:
         """The labels in a document's label field, parted and spelt as the model's classes are."""
         labels = self.fields.labels(source)
-        codes = (code for label in labels for code in listed_uris(label) or self._as_classes(label))
-        return self._meant(codes)
+        parts = (part for it in labels for part in (it not in self._ranks and listed_uris(it)) or [it])
+        return self._meant(code for part in parts for code in self._as_classes(part))
 
     def _meant(self, labels: Iterable[str]) -> list[str]:
         """A name stands for its class, and a deprecated code for its successors."""

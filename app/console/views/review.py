@@ -62,7 +62,8 @@ def _item(access: IndexAccess, hit: Hit) -> Reply:
     (ranked,) = access.model.classify([text], [title], top=LIKELIEST).ranked
     return {
         "card": card(hit, access.binding.fields, length=SHOWN),
-        "likeliest": [(it.code, it.probability) for it in ranked],
+        "likeliest": [(it.code, it.probability) for it in ranked]
+        or access.model.explain(text, title).posterior,  # an unclassified text may still lean somewhere
         "labels": annotator.person_labels(hit.get("_source", {}), hit["_id"])[0] if annotator else (),
     }
 

@@ -18,7 +18,7 @@ def _split_line(line: str) -> tuple[str, str]:
 
 
 def _is_heading(line: str, names: Names) -> bool:
-    wanted = {fold_name(name) for part in ("text", "title") for name in names.get(part, ())}
+    wanted = {fold_name(name) for aliases in names.values() for name in aliases}
     return not wanted.isdisjoint(fold_name(cell.strip('"')) for cell in line.split("\t"))
 
 

@@ -119,6 +119,10 @@ def test_damage_anywhere_gives_a_vocabulary_or_a_clear_error(tmp_path, form):
     assert 0 < refused < 100
 
 
+def test_a_table_of_addresses_and_their_parents_is_no_corpus(tmp_path):
+    assert read(tmp_path, f"code\tparent\n<{ROAD}>\t<{LAW}>\n").parents == {ROAD: LAW}
+
+
 def labelled(path, fields=Fields()):  # noqa: B008 (frozen)
     return [(it.text, *it.labels) for it in read_records(path, fields, labelled=True)]
 
@@ -127,7 +131,7 @@ def labelled(path, fields=Fields()):  # noqa: B008 (frozen)
     "content",
     [
         f'"Roads", a, b\t<{LAW}> <{ROAD}>\nCarts\t\n\nLaws\t{LAW}\n',
-        f'text,labels\n"""Roads"", a, b",<{LAW}> <{ROAD}>\nCarts,\nLaws,{LAW}\n',
+        f'text,labels\n"""Roads"", a, b",{LAW}; {ROAD}\nCarts,\nLaws,{LAW}\n',
         f'text\tlabels\n"Roads", a, b\t{LAW} {ROAD}\nCarts\t\nLaws\t<{LAW}>\n',
     ],
 )
@@ -137,7 +141,7 @@ def test_an_address_is_one_class_with_or_without_brackets(tmp_path, content):
 
 
 def test_a_corpus_line_with_a_broken_address_is_refused(tmp_path):
-    (path := tmp_path / "corpus.tsv").write_text(f"Laws\t<{LAW}>\nRoads\t<{ROAD}\n")
+    (path := tmp_path / "corpus.tsv").write_text(f"Laws\t<{LAW}>\nRoads\t{f'<{LAW}> ' * 45}<{ROAD}\n")
     with pytest.raises(ClassmarkError, match=":2: What follows the last tab"):
         labelled(path)
 
