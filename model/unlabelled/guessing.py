@@ -65,12 +65,8 @@ def start_from(columns: Columns, named: Labels, listed: ClassList, rules: Rules 
     """Rules start the classes only if their topics are the classes, as far as labels and list show."""
     named, guesses = _as_listed(named, listed), listed.members
     documents = list(map(Document.of, columns["text"], columns["title"]))
-<<<<<<< HEAD
-    if rules and not (any(named) or listed.descriptions.keys() - {*rules.topics, *listed.above}):
-=======
     wanted = [*listed.leaves, *(labels[0] for labels in named if labels)]
     if rules and not guesses and 2 * sum(map(set(rules.topics).__contains__, wanted)) >= len(wanted):
->>>>>>> w-l15
         seeds = zip(documents, seed_labels(rules, columns), strict=True)
         guesses = {it.fingerprint: seed for it, seed in seeds if seed is not None}
     labelled = {it: labels for it, labels in zip(documents, named, strict=True) if labels}
