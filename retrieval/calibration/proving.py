@@ -129,7 +129,10 @@ class _Prover:
         queries: Sequence[HeldOut],
     ) -> Evidence:
         is_guess = subject.shape.length == Length.LONG and all(one.sources for one in queries)
-        allowed = _MOST_SECONDS_ON_A_GUESS if is_guess else _MOST_SECONDS
+        is_plain = (
+            subject.shape.is_plain(self._target.binding.fields.title_and_text) and not subject.search.counts
+        )
+        allowed = _MOST_SECONDS_ON_A_GUESS if is_guess and not is_plain else _MOST_SECONDS
         ask, started = partial(self._executor.ask, subject.expression), time.monotonic()
         for query in queries:
             seconds = time.monotonic() - started
