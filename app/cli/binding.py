@@ -166,3 +166,5 @@ def shape_lines(shapes: Sequence["ShapeStatus"]) -> Iterator[str]:
         kept, share = ("-" if figure is None else f"{figure:.1%}" for figure in (one.kept, one.share))
         speed = "-" if one.speed is None else f"{one.speed:.1f}x"
         yield f"  {one.id:14}{_WORDS[one.length]:9}{state:20}{kept:>12}{share:>10}{speed:>7}  {one.outline}"
+    if any(one.state != "routed" for one in shapes):
+        yield "  A shape that is not routed shows what routing would keep and save."

@@ -98,6 +98,8 @@ def pin(
 def _calibration_lines(report: "Calibration") -> Iterator[str]:
     yield f"{report.index}: {report.documents:,} documents, {report.classified:,} with a class"
     yield from shape_lines(report.shapes)
+    for number, reason in report.never_routed.items():
+        yield f"  Searches like --search number {number} always run whole, because {reason}."
     if not report.pays:
         yield f"  Routing does not pay, so searches run whole. {report.reason}"
         return

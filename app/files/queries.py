@@ -12,6 +12,7 @@ from classmark.files.reader import read_rows
 from classmark.files.rows import Broken, Row, refuse
 from classmark.retrieval.query.templates import EXAMPLE, Template, checked_template
 
+_AS_JSON = f"Write one body, with no comments or trailing commas, and the placeholder in quotes: {EXAMPLE}"
 LONGEST_SEARCH = 1 << 20  # characters
 _REQUEST_LINE = re.compile(r"\A(\s*)(?:GET|POST) [^\s?]*_search *$", re.MULTILINE)
 _QUERY_COLUMNS = {
@@ -42,7 +43,7 @@ def read_template(path: str | os.PathLike[str], encoding: str | None = None) -> 
     except UnicodeError:
         raise ClassmarkError(f"{name} is not {encoding or 'UTF-8'}. Name its --encoding.") from None
     except (ValueError, RecursionError) as error:
-        raise ClassmarkError(f"{name} is not JSON ({error}). Write one body, such as {EXAMPLE}.") from None
+        raise ClassmarkError(f"{name} is not JSON ({error}). {_AS_JSON}") from None
 
 
 def read_queries(path: str | os.PathLike[str], encoding: str | None = None) -> dict[str, str]:

@@ -22,7 +22,13 @@ from classmark.mappings.cluster.connection import ClusterError, cluster_errors
 from classmark.mappings.cluster.store import get_model, put_blob, read_record, replace_record
 from classmark.retrieval.calibration.fitting import FEWEST_QUERIES, fit_policy
 from classmark.retrieval.calibration.index_reader import IndexReader, should_exclude
-from classmark.retrieval.calibration.proving import MOST_SEARCHES, HeldOut, check_search, prove_shapes
+from classmark.retrieval.calibration.proving import (
+    MOST_SEARCHES,
+    HeldOut,
+    check_search,
+    prove_shapes,
+    why_never_routed,
+)
 from classmark.retrieval.calibration.trials import Experiment
 from classmark.retrieval.query.templates import Template, checked_template
 from classmark.retrieval.routing.inquiry import Target
@@ -62,6 +68,8 @@ class Calibration:
     classified: int
     lengths: tuple[Measured, ...]
     shapes: tuple[ShapeStatus, ...]
+    never_routed: dict[int, str]
+    """Why searches like some of those given always run whole, by their number from 1."""
 
 
 def calibrate(
@@ -100,7 +108,7 @@ def calibrate(
         names = read_bindings(client, index)
         attached = [found for found in find_indices(client, index) if found.name in names]
         for found, (number, body) in product(attached, enumerate(bodies, 1)):
-            check_search(client, found.name, names[found.name].fields, body, route_facets, f"search {number}")
+            check_search(client, found.name, body, f"search {number}")
         reports = [calibrate_index(client, found, settings, log, bodies, track) for found in attached]
     clear_leftovers(client)
     return reports
@@ -144,9 +152,11 @@ def calibrate_index(
     now = time.time()
     state = replace(state, calibrated_at=now, seconds=now - started)
     _publish(client, index, state, settings.table)
+    reasons = (why_never_routed(one, index.binding.fields, state.route_facets) for one in searches)
+    never_routed = {number: why for number, why in enumerate(reasons, 1) if why}
     return Calibration(
         index.name, reason is None, reason, state.keep, state.mode, state.route_facets, index.sorted,
-        census.documents, census.classified, state.lengths, tuple(shapes),
+        census.documents, census.classified, state.lengths, tuple(shapes), never_routed,
     )  # fmt: skip
 
 

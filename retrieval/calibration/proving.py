@@ -48,24 +48,22 @@ class HeldOut(NamedTuple):
     sources: frozenset[str]
 
 
-def check_search(
-    client: OpenSearch, index: str, fields: SourceFields, search: Template, route_facets: bool, name: str
-) -> None:
-    """Raise now for a search that would fail, or that would never be routed."""
-    body = filled(search, "word")
+def check_search(client: OpenSearch, index: str, search: Template, name: str) -> None:
     try:
-        client.search(index=index, body=body)
-        asked = read_search(body, {})
+        client.search(index=index, body=filled(search, "word"))
+    except RequestError as error:
+        reason = reason_of(details_of(error))
+        raise ClassmarkError(f"The cluster refuses {name}: {reason}. Correct it.") from None
+
+
+def why_never_routed(search: Template, fields: SourceFields, route_facets: bool) -> str | None:
+    try:
+        asked = read_search(filled(search, "word"), {})
         read_evidence(asked.query, fields.title_and_text)
         asked.check_routable(False, route_facets)
-    except RequestError as error:
-        raise ClassmarkError(
-            f"The cluster refuses {name}: {reason_of(details_of(error))}. Correct it."
-        ) from None
     except RunsWhole as reason:
-        raise ClassmarkError(
-            f"Searches like {name} always run whole, because {reason}. Leave it out."
-        ) from None
+        return str(reason)
+    return None
 
 
 def prove_shapes(
@@ -107,9 +105,12 @@ class _Prover:
         example = self._inquiry(
             template, HeldOut("word " * _WORDS[length], self._target.router(), frozenset())
         )
+        example.check_routable()
         for subject in example.for_hits, example:
             judged = self.shapes.get(example.for_hits.shape.id)
-            if subject.shape.id in self.shapes or (judged and judged.quickest):
+            if subject.shape.id in self.shapes or (
+                judged and judged.verdict(self._mode if self._mode == "filter" else "auto")
+            ):
                 continue
             evidence, options = (
                 evidence_on(self._planner, subject, self.shapes),

@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import msgspec
-
 from classmark.retrieval.query.syntax import Query
 from classmark.retrieval.route import RunsWhole
 
@@ -46,7 +44,6 @@ _FETCHING = frozenset({
 })  # fmt: skip
 # The first three move into the body. We apply the others ourselves, to the answer as a whole.
 _TAKEN_FROM_URL = ("from", "size", "track_total_hits", "filter_path", "pretty")
-_READS_SCORES = re.compile(rb'"(top_hits|top_metrics|sampler|diversified_sampler)":|\b_score\b')
 
 
 class Request(NamedTuple):
@@ -87,9 +84,8 @@ class Search:
             return
         if self.is_rescored:
             raise RunsWhole("other hits would enter the window of its rescore")
-        reads_scores = self.aggregations and _READS_SCORES.search(msgspec.json.encode(self.aggregations))
-        if (self.lists_groups or reads_scores) and not route_facets:
-            raise RunsWhole("its aggregations or collapsed groups need the score of every match")
+        if self.lists_groups and not route_facets:
+            raise RunsWhole("it lists what its collapsed groups hold")
 
     def request(self, body: Mapping[str, Any], params: Mapping[str, str]) -> Request:
         """The same search, with its query, page and total in the body. The body's values may be raw JSON."""

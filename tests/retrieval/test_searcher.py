@@ -42,6 +42,7 @@ def both(client, index, body, **options):
         {"query": SPACE, "post_filter": {"term": {"year": 2000}}},
         {"query": SPACE, "aggs": FACETS},
         {"query": SPACE, "track_total_hits": True},
+        {"query": SPACE, "aggs": {"best": {"top_hits": {"size": 50, "_source": False}}}},
     ],
 )
 def test_routed_search_gives_the_plain_hits_from_a_part_of_the_index(client, calibrated, body):
@@ -75,7 +76,6 @@ def test_reported_share_is_the_share_searched(client, calibrated):
 @pytest.mark.parametrize(
     "body",
     [
-        {"query": SPACE, "aggs": {"best": {"top_hits": {}}}},
         {"query": SPACE, "sort": ["_score", {"year": "desc"}]},
         {"query": SPACE, "size": 1000},
         {"query": SPACE, "rescore": {"query": {"rescore_query": {"match_phrase": {"text": WORDS}}}}},

@@ -107,7 +107,11 @@ def test_a_cluster_too_old_to_search_doc_values_is_told_the_versions(node_url, a
 
 def test_auto_routes_only_what_it_found_quicker(client, node_url, index, model):
     fill(client, index, model, records(600))
-    report = calibrate(client, index, mode="auto")
+    cursor = {"query": {"match": {"text": "{{query}}"}}, "sort": ["_score"]}
+    report = calibrate(
+        client, index, mode="auto", searches=[cursor, {"query": {"term": {"id": "{{query}}"}}}]
+    )
+    assert "cursor" in report.never_routed[1] and "not ranked by words" in report.never_routed[2]
     assert report.shapes and all(one.speed > 1 for one in report.shapes if one.state == "routed")
     assert report.pays == any(one.state == "routed" for one in report.shapes)
     shape = shapes_of(client, index)["multi_match in title, text", "short"]
@@ -146,8 +150,6 @@ def test_a_given_search_is_proven_with_a_route_wide_enough_for_it(
         ('{"query": {"match": {"text": {{query}}}}}', "is not JSON"),
         ('{"match": {"text": "{{query}}"}}', "not a search body"),
         ('{"query": {"mtach": {"text": "{{query}}"}}}', "mtach"),
-        ('{"query": {"match": {"text": "{{query}}"}}, "sort": ["_score"]}', "start of a cursor"),
-        ('{"query": {"term": {"id": "{{query}}"}}}', "not ranked by words"),
     ],
 )
 def test_a_search_that_cannot_be_proven_is_refused_before_any_work(
