@@ -44,7 +44,7 @@ KEYWORD_OPTIONS = {
     "short": (Option(None, 0.05), Option(None, 0.5, 4)),
     "medium": (
         *(Option(None, reach) for reach in (0.06, 0.14, 0.3)),
-        *(Option(None, reach, 24) for reach in (0.3, 0.8, 1.8)),
+        *(Option(None, reach, 24) for reach in (0.3, 0.8, 1.2, 1.8)),
         Option(4, 0.8, 24),
     ),
     "long": (
