@@ -170,7 +170,9 @@ def _ask(caller: LeanClient, index: str, body: Record, mode: str = "") -> Answer
 
 
 def _plan(route: Record) -> str:
-    return " and ".join(name for name in ("classes", "keywords") if route.get(name)) or "whole"
+    return " and ".join(name for name in ("classes", "keywords") if route.get(name)) or (
+        "split" if route else "whole"
+    )
 
 
 def _kept(plain: Sequence[Answer], routed: Sequence[Answer]) -> str:
