@@ -164,7 +164,9 @@ class CountedClassifier:
         self, texts: Sequence[object], titles: Sequence[object] | None, top: int
     ) -> tuple[Decisions, Ranking]:
         def decide_some(rows: slice, posteriors: Vector) -> tuple[Decisions, Vector]:
-            return self.decide(texts[rows], None if titles is None else titles[rows], posteriors), posteriors
+            decided = self.decide(texts[rows], None if titles is None else titles[rows], posteriors)
+            # The sequential method's confidence is from before it dropped the last rivals.
+            return decided, np.minimum(posteriors, decided["confidence"][:, None].astype(np.float32))
 
         return rank_densely(decide_some, len(texts), len(self.taxonomy.classes), top)
 
