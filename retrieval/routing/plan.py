@@ -35,11 +35,6 @@ class Restriction:
     exception: Query | None = None
     """Matches of this are searched, on the route or off it."""
 
-    @property
-    def skips(self) -> bool:
-        """Lucene leaps over excluded runs, but only while they are bare ranges."""
-        return self.route.excludes and self.exception is None
-
     def excluded(self) -> list[Query]:
         ranges = [within(span, self.is_sorted) for span in self.route.skipped]
         if self.index is None:
@@ -55,8 +50,6 @@ class Restriction:
         edges = [_LOWEST, *(edge for span in self.route.skipped for edge in span), _HIGHEST]
         spans = zip(edges[::2], edges[1::2], strict=True)
         wanted = [*(within(span, self.is_sorted) for span in spans), _NO_ORDINAL]
-        if self.exception:
-            wanted.append(self.exception)
         if self.index is not None:
             wanted.append({"bool": {"must_not": {"term": {"_index": self.index}}}})
         return {"bool": {"should": wanted}}
@@ -77,11 +70,15 @@ def out_of_vocabulary_query(route: Route, evidence: QueryEvidence) -> Query | No
 def filtered(query: Any, restrictions: Sequence[Restriction]) -> Query:
     """The query's hits on the routes. `query` may be any value that encodes as JSON."""
     wrapper = {"must": query}
-    if excluded := [clause for one in restrictions if one.skips for clause in one.excluded()]:
+    if excluded := [clause for one in restrictions if one.route.excludes for clause in one.excluded()]:
         wrapper["must_not"] = excluded
-    if included := [one.included() for one in restrictions if not one.skips]:
+    if included := [one.included() for one in restrictions if not one.route.excludes]:
         wrapper["filter"] = included
-    return {"bool": wrapper}
+    if not (exceptions := [one.exception for one in restrictions if one.exception]):
+        return {"bool": wrapper}
+    # Lucene leaps over excluded runs only while they are bare ranges, so exceptions are a second branch.
+    anywhere = {"must": query, "filter": {"bool": {"should": exceptions}}}
+    return {"dis_max": {"queries": [{"bool": wrapper}, {"bool": anywhere}]}}
 
 
 def boosted(query: Any, restrictions: Sequence[Restriction]) -> Query:

@@ -16,7 +16,7 @@ FEWEST = 150  # searches that prove what an option keeps
 MOST = 400  # after which one that is not proven is given up
 _FEWEST_TIMED, _MOST_TIMED = 20, 50
 _TO_REFUTE_TIME, _TO_REFUTE_KEPT = 6, 25
-_KEPT_MEMORY, _TIME_MEMORY = 1000, 60
+_KEPT_MEMORY, _TIME_MEMORY, _COST_MEMORY = 1000, 60, 200
 _WORTH, _STILL_WORTH = math.log(1.1), math.log(1.02)
 _WILDEST = math.log(12)  # a pause of the collector must not pass for a speed
 _CHECKED_WITH = 500  # the margin also covers the luck of someone who checks with so many queries
@@ -77,6 +77,8 @@ class Evidence(Struct):
     shares: dict[str, Moments] = field(default_factory=dict)
     speeds: dict[str, Moments] = field(default_factory=dict)
     """Logarithms."""
+    costs: dict[str, Moments] = field(default_factory=dict)
+    """Time over plain time, which shows a few very slow searches where the logarithms do not."""
     slip: float = 0.0
     learning: tuple[str, ...] = _PROVING_MODES
     """The modes in which it has contenders."""
@@ -104,7 +106,9 @@ class Evidence(Struct):
 
     def saves_time(self, option: Option) -> bool:
         speed = self._speed(option)
-        return speed.count >= _FEWEST_TIMED and speed.mean - 2 * speed.error > _WORTH
+        return (
+            speed.count >= _FEWEST_TIMED and speed.mean - 2 * speed.error > _WORTH and self._cost(option) < 1
+        )
 
     def route_to_try(self, keep: float) -> Option:
         if self.width is not None:
@@ -126,6 +130,7 @@ class Evidence(Struct):
         self, comparisons: Sequence[Comparison], mode: str, keep: float, options: Sequence[Option]
     ) -> Self:
         later = replace(self, kept=dict(self.kept), shares=dict(self.shares), speeds=dict(self.speeds))
+        later.costs = dict(self.costs)
         for comparison in comparisons:
             later._add(comparison, keep)
         later._judge(keep, options)
@@ -157,12 +162,14 @@ class Evidence(Struct):
         for option, speed in comparison.speeds.items():
             bounded = max(-_WILDEST, min(math.log(speed), _WILDEST))
             self.speeds[option.timed_as] = self._speed(option).plus(bounded, _TIME_MEMORY)
+            cost = self.costs.get(option.timed_as, _UNSEEN)
+            self.costs[option.timed_as] = cost.plus(math.exp(-bounded), _COST_MEMORY)
         # A cumulative sum notices a sudden slip long before the mean does. The shape then starts again.
         if taken := comparison.kept.keys() & set(map(self.verdict, _PROVING_MODES)):
             self.slip = max(0, self.slip + keep - _TOLERATED - min(comparison.kept[one] for one in taken))
             if self.slip > _SLIPPED:
                 self.width, self.quickest, self.slip = None, None, 0.0
-                self.kept, self.shares, self.speeds = {}, {}, {}
+                self.kept, self.shares, self.speeds, self.costs = {}, {}, {}, {}
 
     def _judge(self, keep: float, options: Sequence[Option]) -> None:
         """A verdict stands until it is clearly wrong, since a change disturbs those who are paging."""
@@ -173,7 +180,8 @@ class Evidence(Struct):
         taken = self.quickest
         if taken and taken.kind == "classes":
             taken = self.verdict("filter")
-        if taken and self._holds(taken, keep) and self._speed(taken).mean > _STILL_WORTH:
+        still_pays = taken and self._speed(taken).mean > _STILL_WORTH and self._cost(taken) < 1.05
+        if taken and still_pays and self._holds(taken, keep):
             self.quickest = taken
         else:
             self.quickest = None if self.contenders("auto", keep, options) else self._best(keep, options)
@@ -218,6 +226,9 @@ class Evidence(Struct):
 
     def _kept(self, option: Option) -> Moments:
         return self.kept.get(option.name, _UNSEEN)
+
+    def _cost(self, option: Option) -> float:
+        return self.costs.get(option.timed_as, _UNSEEN).mean
 
     def _speed(self, option: Option) -> Moments:
         return self.speeds.get(option.timed_as, _UNSEEN)

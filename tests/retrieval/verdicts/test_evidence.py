@@ -102,6 +102,13 @@ def test_no_traffic_narrows_a_route_below_what_calibration_found():
     assert {(one.kind, one.width >= found.width) for one in site.learn().audit(1000)} == {("classes", True)}
 
 
+def test_a_plan_that_is_mostly_quick_and_now_and_then_very_slow_is_not_taken():
+    speeds = [0.08 if number % 14 == 0 else 2 for number in range(FEWEST)]
+    comparisons = [Comparison({CLASSES[0]: 1}, {}, {CLASSES[0]: speed}) for speed in speeds]
+    evidence = Site().evidence.after(comparisons, "auto", 0.95, [])
+    assert (evidence.width, evidence.quickest) == (0, None)
+
+
 def test_a_query_teaches_once_whichever_worker_has_it():
     comparisons = [Comparison({CLASSES[0]: 1}, {}, {}, query=number % 10) for number in range(2 * FEWEST)]
     evidence = Site().evidence.after(comparisons, "filter", 0.95, [])
