@@ -1,4 +1,4 @@
-"""A cheaper query that finds the candidates for a query's best hits, and matches nothing that it does not."""
+"""Cheaper forms of a query, for finding candidates and for counting. They match nothing that it does not."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +8,21 @@ from classmark.retrieval.query.syntax import Query
 
 _ANY_WORD = ("best_fields", "most_fields", "cross_fields")
 _THRESHOLDS = ("minimum_should_match", "cutoff_frequency")
+
+
+def for_counting(query: Query) -> Query:
+    """The same matches, with other scores. The cluster counts one flat list of terms twice as quickly."""
+    ((kind, options),) = query.items()
+    if kind == "multi_match" and options.get("type", "best_fields") == "best_fields":
+        return {
+            kind: {key: it for key, it in options.items() if key != "tie_breaker"} | {"type": "most_fields"}
+        }
+    if kind == "function_score" and "query" in options and "min_score" not in options:
+        return {kind: options | {"query": for_counting(options["query"])}}
+    if kind == "bool":
+        scoring = options.keys() & {"must", "should"}
+        return {kind: options | {occur: list(map(for_counting, listed(options[occur]))) for occur in scoring}}
+    return query
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import msgspec
+
 from classmark.retrieval.query.syntax import Query
 from classmark.retrieval.route import RunsWhole
 
@@ -44,6 +46,7 @@ _FETCHING = frozenset({
 })  # fmt: skip
 # The first three move into the body. We apply the others ourselves, to the answer as a whole.
 _TAKEN_FROM_URL = ("from", "size", "track_total_hits", "filter_path", "pretty")
+_READS_SCORES = re.compile(rb"top_hits|top_metrics|sampler|script|_score")
 
 
 class Request(NamedTuple):
@@ -75,6 +78,11 @@ class Search:
     @property
     def counts(self) -> bool:
         return bool(self.aggregations) or self.counted_to is None
+
+    @property
+    def counts_by_score(self) -> bool:
+        """Whether its facets or total may depend on scores. A stored script could read them too."""
+        return self.cut_by_score or bool(_READS_SCORES.search(msgspec.json.encode(self.aggregations)))
 
     def check_routable(self, drops_nothing: bool, route_facets: bool) -> None:
         """Raises `RunsWhole` if routing could hide a hit, or change a score or a count."""

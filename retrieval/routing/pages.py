@@ -7,6 +7,7 @@ missed comes next. Totals and facets come from the whole index.
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from typing import Any
 
+from classmark.retrieval.query.candidates import for_counting
 from classmark.retrieval.query.requests import COUNTING, Request, without_fetch
 from classmark.retrieval.query.syntax import Query
 from classmark.retrieval.routing.plan import KEY, Plan, filtered, value_of
@@ -122,6 +123,8 @@ def _counted(plan: Plan, asked: Request, first: Response) -> Generator[Request, 
     limit, counts = plan.search.counted_to, list[Response]()
     body, params = without_fetch(asked)
     body = _without(body, ["collapse"]) | {"from": 0, "size": 0}
+    if plan.search.counts and not plan.search.counts_by_score:
+        body["query"] = for_counting(plan.search.query)
     if plan.counted:
         body["query"] = filtered(body["query"], plan.counted)
     if not plan.search.counts:

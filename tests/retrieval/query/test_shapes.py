@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from classmark.retrieval.query.candidates import Reduction
+from classmark.retrieval.query.candidates import Reduction, for_counting
 from classmark.retrieval.query.query_types import read_evidence
 from classmark.retrieval.query.requests import read_search
 from classmark.retrieval.query.shapes import shape_of
@@ -97,6 +97,8 @@ LEAVES = st.sampled_from(
         {"match": {"text": {"query": TEXT, "minimum_should_match": 2}}},
         {"multi_match": {"query": TEXT, "fields": FIELDS, "type": "most_fields"}},
         {"multi_match": {"query": TEXT, "fields": FIELDS, "type": "phrase"}},
+        {"multi_match": {"query": TEXT, "fields": FIELDS, "minimum_should_match": 2, "tie_breaker": 0.3}},
+        {"multi_match": {"query": TEXT, "fields": FIELDS, "operator": "and"}},
         {"match_phrase": {"text": TEXT}},
         {"term": {"year": 2001}},
     ]
@@ -118,6 +120,14 @@ def test_candidates_are_always_matches_of_the_whole_query(client, calibrated, qu
     if candidates := Reduction(TEXT, "comet", "title").of(query):
         strays = {"bool": {"must": candidates, "must_not": query}}
         assert ranking(client.search(index=calibrated, body={"query": strays})) == [], json.dumps(query)
+
+
+@given(st.recursive(LEAVES, around, max_leaves=5))
+def test_the_form_for_counting_has_the_same_matches(client, calibrated, query):
+    counts = [
+        client.count(index=calibrated, body={"query": one})["count"] for one in (query, for_counting(query))
+    ]
+    assert counts[0] == counts[1]
 
 
 def test_candidates_are_found_without_the_phrase_bonus():
