@@ -14,7 +14,7 @@ from classmark.mappings.binding.shapes import shapes_name
 from classmark.mappings.cluster.connection import Caller
 from classmark.mappings.cluster.store import STORE_INDEX, get_blob, put_blob, read_record
 from classmark.retrieval.audit.judge import evidence_on
-from classmark.retrieval.calibration import trials
+from classmark.retrieval.calibration import proving, trials
 from classmark.retrieval.executor import Executor
 from classmark.retrieval.routing.planner import Planner
 from classmark.retrieval.routing.state import RoutingState, delete_table, update_state
@@ -36,11 +36,12 @@ def fill(client, index, model, documents, **options):
     classmark.index_documents(client, index, documents)
 
 
-def calibrate(client, index, queries=None, sources=60, **options):
+def calibrate(client, index, queries=None, sources=60, fields=0, **options):
     """On a few hundred queries, where a user's takes thousands. Only `filter` routes so small an index."""
     options.setdefault("mode", "filter")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(trials, "SOURCES", sources)
+        patch.setattr(proving, "_MOST_FIELDS", fields)  # that get a `match` shape of their own
         (report,) = classmark.calibrate(client, index, queries, **options)
     return report
 
@@ -108,7 +109,7 @@ def calibrated(client, model):
     """Tests must leave it as they find it."""
     index = f"test-routed-{uuid.uuid4().hex[:12]}"
     fill(client, index, model, [*records(), RARE])
-    calibrate(client, index, sources=150)
+    calibrate(client, index, sources=150, fields=2)
     yield index
     table = state_of(client, index).table
     client.indices.delete(index=index)

@@ -34,6 +34,7 @@ from classmark.retrieval.verdicts.store import Shapes
 MOST_SEARCHES = 40
 _MOST_FIELDS = 4
 _TIMED = 8  # searches that give a shape its speed, where that decides nothing
+_LARGE_INDEX = 20_000  # documents. In a smaller one, a narrower route is not worth more searches
 _AMPLE_SECONDS = 15  # after which a shape that is proven at some length is not narrowed further
 # A shape that would take longer to prove at some length is left to its traffic. Few sites have long queries.
 _MOST_SECONDS, _MOST_SECONDS_ON_A_GUESS = 600, 45
@@ -135,9 +136,10 @@ class _Prover:
         )
         allowed = _MOST_SECONDS_ON_A_GUESS if is_guess and not is_plain else _MOST_SECONDS
         ask, started = partial(self._executor.ask, subject.expression), time.monotonic()
+        is_large = self._target.state.documents >= _LARGE_INDEX
         for query in queries:
             seconds = time.monotonic() - started
-            wanted = self._worth_trying(evidence, options, has_time=seconds < _AMPLE_SECONDS)
+            wanted = self._worth_trying(evidence, options, has_time=is_large and seconds < _AMPLE_SECONDS)
             # The first searches are the slowest, since no option has dropped out yet.
             if not wanted or seconds > allowed * min(0.25 + evidence.compared / FEWEST, 2):
                 break

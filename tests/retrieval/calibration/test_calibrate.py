@@ -15,7 +15,7 @@ from classmark.evaluation.retrieval.searching import QueryRunner
 from classmark.mappings.binding.indices import find_indices
 from classmark.mappings.cluster.store import get_blob
 from classmark.retrieval.calibration import calibrate as calibrating
-from classmark.retrieval.calibration import trials
+from classmark.retrieval.calibration import proving, trials
 from classmark.retrieval.routing.state import get_log, get_searches
 from classmark.server.recalibration import Recalibration
 from tests import corpus
@@ -131,6 +131,7 @@ def test_a_given_search_is_proven_with_a_route_wide_enough_for_it(
     liked = {"query": {"function_score": {"query": words, "field_value_factor": {"field": "likes"}}}}
     (tmp_path / "liked.json").write_text(f"GET {index}/_search\n{json.dumps(liked)}", encoding="utf-8-sig")
     monkeypatch.setattr(trials, "SOURCES", 100)
+    monkeypatch.setattr(proving, "_MOST_FIELDS", 0)
     options = "--search", tmp_path / "liked.json", "--mode", "filter", "--url", node_url
     assert re.search("1 to 4 +routed by classes .* function_score", run("calibrate", index, *options).stdout)
     assert get_searches(client, state_of(client, index).table) == [liked]
