@@ -25,6 +25,7 @@ from classmark.evaluation.retrieval.results import (
     TradeOff,
     kept_by_query,
     lost,
+    paged,
     write_runs,
 )
 from classmark.evaluation.retrieval.searching import Answer, QueryRunner
@@ -40,6 +41,7 @@ _MOST_REGRESSIONS = 10
 MOST_RESULTS = 10_000  # the cluster's default result window
 _KEEPS = (0.8, 0.9, 0.95, 0.98, 0.99)
 _REASONS_ASKED = 20
+_PAGED = ("auto", "filter")  # they narrow a first page alone
 
 Answers = Mapping[str, Answer]
 Scores = Mapping[str, ByQuery]
@@ -106,8 +108,14 @@ def evaluate_retrieval(
         states = [RoutingState.of(binding) for binding in read_bindings(client, index).values()]
         judging = None if qrels is None else check_judgments(client, index, runner.queries, qrels)
     size = depth if judging or runs else k
-    answers = {mode: runner.answers(mode, size, f"Searching, {mode}") for mode in MODES}
+    answers = {
+        mode: runner.answers(mode, k if mode in _PAGED else size, f"Searching, {mode}") for mode in MODES
+    }
     ranked = {mode: _run(answers[mode]) for mode in MODES}
+    for mode in _PAGED:
+        ranked[mode] = {
+            query: paged(first, ranked["plain"][query], size) for query, first in ranked[mode].items()
+        }
     if not any(ranked["plain"].values()):
         raise ClassmarkError(f'No query finds anything in "{index}". Check the queries and the index.')
     if runs:

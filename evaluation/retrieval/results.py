@@ -118,6 +118,16 @@ def top(ranking: Ranking, k: int) -> list[str]:
     return list(islice(ranking, k))
 
 
+def paged(first: Ranking, plain: Ranking, depth: int) -> Ranking:
+    """A routed first page, then what paging shows. Measures sort by score, so later ones are scaled."""
+    later = {document: score for document, score in plain.items() if document not in first}
+    lowest, highest = min(first.values(), default=0), max(later.values(), default=0)
+    scale = 0.999 * lowest / highest if highest > lowest > 0 else 1
+    return dict(
+        islice((first | {document: scale * score for document, score in later.items()}).items(), depth)
+    )
+
+
 def lost(plain: Ranking, routed: Ranking, k: int) -> list[str]:
     found = set(top(routed, k))
     return [document for document in top(plain, k) if document not in found]

@@ -224,7 +224,7 @@ def test_a_header_that_resembles_one_of_ours_changes_nothing(cluster, dial, line
         b"POST /_a HTTP/1.1\r\nHost: localhost\r\n%b\r\nContent-Length: 2\r\nConnection: close\r\n\r\n{}"
     )
     assert statuses_until_closed(dial(own + relayed % line)) == [b"200"] * 2
-    (seen,) = cluster.seen
+    (seen,) = [one for one in cluster.seen if one.body]  # the metrics look the indices up
     name, value = line.decode().split(": ")
     assert (seen.body, seen.headers[name]) == (b"{}", value)
 
