@@ -43,8 +43,7 @@ export function drawReading(index, reading, hueOf) {
       el("span.push", distance),
       name(direction),
     );
-    const spoken = `${keyword} supports ${index.nameOf(supports)}. ${distance} ${index.nameOf(direction)}`;
-    slider.setAttribute("aria-valuetext", spoken);
+    slider.setAttribute("aria-valuetext", `${keyword} supports ${supports}. ${distance} ${direction}`);
   }
 
   const coloured = (spans) =>
