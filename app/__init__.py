@@ -1,7 +1,9 @@
 """Classification and class-routed search for OpenSearch and Elasticsearch."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from importlib import import_module
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
     from classmark.evaluation.render import print_report as print_report
     from classmark.evaluation.render import write_report as write_report
     from classmark.evaluation.retrieval.evaluate import evaluate_retrieval as evaluate_retrieval
+    from classmark.files.discovered import save_discovery as save_discovery
     from classmark.files.fields import Fields as Fields
     from classmark.files.queries import read_qrels as read_qrels
     from classmark.files.queries import read_queries as read_queries
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
     from classmark.mappings.cluster.connection import connect as connect
     from classmark.model.estimator import Classifier as Classifier
     from classmark.model.model import Model as Model
+    from classmark.model.unlabelled.discovery import Discovery
     from classmark.retrieval.calibration.calibrate import calibrate as calibrate
     from classmark.retrieval.routing.pins import pin as pin
     from classmark.retrieval.searcher import Searcher as Searcher
@@ -61,11 +65,12 @@ _MODULE_OF_NAME = {
     "evaluate_retrieval": "evaluation.retrieval.evaluate",
     "print_report": "evaluation.render",
     "write_report": "evaluation.render",
+    "save_discovery": "files.discovered",
     "Fields": "files.fields",
     "read_records": "files.records",
     "Classifier": "model.estimator",
 }
-__all__ = [*_MODULE_OF_NAME, "train"]
+__all__ = [*_MODULE_OF_NAME, "discover", "train"]
 
 
 def train(
@@ -76,18 +81,39 @@ def train(
     fields: Mapping[str, Sequence[str]] | None = None,
     **settings: Any,
 ) -> "Model":
-    """Train a model. An entry of `labels` is one label, or several with the primary one first.
+    """Train a model. An entry of `labels` is one label, several with the primary one first, or None.
 
-    The settings are `method`, `precision`, `separator`, `parents`, `names`, `rules` and those of the revised
-    and sequential methods. The model remembers `title_field` and `text_field`, for `attach`. `fields` has a
-    column for each further field that the rules read.
+    The settings are `method`, `precision`, `separator`, `parents`, `names`, `taxonomy`, `language`, `rules`,
+    `teacher`, `progress` and those of the revised and sequential methods. The model remembers `title_field`
+    and `text_field`, for `attach`. `fields` has a column for each further field that the rules read.
     """
     from classmark.files.rules import read_rules
+    from classmark.files.taxonomy import class_list
     from classmark.model.training import Trainer
+    from classmark.teacher.choice import teacher_for
 
-    if settings.get("rules") is not None:
-        settings["rules"] = read_rules(settings["rules"])
+    read_taxonomy = partial(class_list, language=settings.pop("language", None))
+    for name, read in (("rules", read_rules), ("taxonomy", read_taxonomy), ("teacher", teacher_for)):
+        if settings.get(name) is not None:
+            settings[name] = read(settings[name])
     return Trainer(**settings).train(texts, labels, titles, fields)[0]
+
+
+def discover(
+    texts: Iterable[object],
+    titles: Iterable[object] | None = None,
+    *,
+    classes: int | None = None,
+    teacher: "str | PathLike[str] | None" = None,
+) -> "Discovery":
+    """Find classes in unlabelled documents: that many, or as many as they show. The result has a `model`."""
+    from classmark.model.unlabelled.discovery import discover_classes
+    from classmark.model.unlabelled.sample import Document
+    from classmark.teacher.choice import teacher_for
+    from classmark.topics.columns import columns_of
+
+    chosen, columns = teacher_for(teacher) if teacher else None, columns_of(texts, titles, None)
+    return discover_classes(map(Document.of, columns["text"], columns["title"]), classes, chosen)
 
 
 def __getattr__(name: str) -> Any:

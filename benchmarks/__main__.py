@@ -7,7 +7,18 @@ import click
 
 from benchmarks.harness import Bench
 
-SUITES = ("classifier", "training", "kar_white", "profiles", "gateway", "backfill", "routing", "interfaces")
+SUITES = (
+    "classifier",
+    "training",
+    "unlabelled",
+    "subjects",
+    "kar_white",
+    "profiles",
+    "gateway",
+    "backfill",
+    "routing",
+    "interfaces",
+)
 
 
 @click.command()

@@ -15,5 +15,6 @@ for method in METHODS:
     trained = classmark.train(texts, labels, method=method, rules=RULES)
     for model in (trained, classmark.Model.from_bytes(trained.to_bytes())):
         Annotator(model).annotate([{"title": text, "text": text} for text in texts])
+        model.classify(texts, top=2)
         model.explain(texts[0])
 warm_up_routing()

@@ -1,16 +1,22 @@
-"""What the three methods have in common: how each is called, and how it explains a text.
+"""What the methods have in common: how each is called, and how it explains a text.
 
 A method's package also has `classifier.unpack(section, taxonomy)`, which undoes `pack`. It raises ValueError
 for arrays that would lead a kernel outside its buffers.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+import numpy as np
+from numpy.typing import NDArray
+
 from classmark.engine.modelfile import Section
-from classmark.engine.result import Decisions
+from classmark.engine.result import NO_CLASS, Decisions, Ranking, undecided
 from classmark.engine.taxonomy import Taxonomy
+
+Floats = NDArray[np.float32]
+_MOST_PROBABILITIES = 2**20  # held at once
 
 
 @dataclass(frozen=True)
@@ -60,9 +66,30 @@ class LearnedClassifier(Protocol):
     def decide(self, texts: Sequence[object], titles: Sequence[object] | None) -> Decisions:
         """A record for each text. `titles` is as long as `texts`; anything but a str is empty."""
 
+    def rank(
+        self, texts: Sequence[object], titles: Sequence[object] | None, top: int
+    ) -> tuple[Decisions, Ranking]:
+        """The same records, and each text's `top` likeliest classes."""
+
     def explain(self, text: str, title: str) -> Explanation: ...
 
     def keywords(self, index: int, count: int) -> ClassKeywords: ...
 
     def pack(self) -> Section:
         """All but the method's name and the taxonomy, which the model saves."""
+
+
+def rank_densely(
+    decide: Callable[[slice, Floats], tuple[Decisions, Floats]], texts: int, classes: int, top: int
+) -> tuple[Decisions, Ranking]:
+    """`rank`, for a method that gives every class a probability. `decide` is lent zeros to write them in."""
+    decisions, ranking, step = undecided(texts), Ranking.blank(texts, top), _MOST_PROBABILITIES // classes
+    for first in range(0, texts, step):
+        rows, within = slice(first, first + step), np.arange(min(step, texts - first))
+        decisions[rows], probabilities = decide(rows, np.zeros((len(within), classes), np.float32))
+        probabilities[decisions["primary"][rows] == NO_CLASS] = 0
+        for rank in range(min(top, classes)):
+            best = probabilities.argmax(axis=1)
+            ranking.probabilities[rows, rank], probabilities[within, best] = probabilities[within, best], 0
+            ranking.classes[rows, rank] = np.where(ranking.probabilities[rows, rank] > 0, best, NO_CLASS)
+    return decisions, ranking

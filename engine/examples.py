@@ -24,6 +24,10 @@ PASSAGE = 6  # words
 MOST_QUOTED = 0.15  # of a held-out text's passages, before it counts as seen
 _WEAKEST = 5  # classes named in a report
 
+REST = (
+    ""  # the class of texts that are in none of the others. No label is empty, so none can be taken for it.
+)
+
 U = np.uint64
 
 
@@ -39,12 +43,24 @@ class Examples:
         texts, titles = (tuple(column[row] for row in rows) for column in (self.texts, self.titles))
         return Examples(texts, titles, self.taxonomy, self.primary[rows], self.labels[rows])
 
+    def relabelled(self, named: list[list[str]]) -> "Examples":
+        labels, primary = _label_matrix(named, list(self.taxonomy.classes))
+        return replace(self, primary=primary, labels=labels)
+
     def reordered(self, order: NDArray[np.intp]) -> "Examples":
         """The same examples, with class `order[i]` in place i."""
         place = np.append(np.argsort(order), NO_CLASS).astype(np.int32)
         classes = tuple(self.taxonomy.classes[index] for index in order)
         taxonomy = replace(self.taxonomy, classes=classes)
         return replace(self, taxonomy=taxonomy, primary=place[self.primary], labels=self.labels[:, order])
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Examples that are mostly model-labelled, as they would be labelled without the true labels `judges`."""
+
+    examples: Examples
+    judges: NDArray[np.intp]
 
 
 def similar_order(profiles: NDArray[np.floating] | sparse.sparray) -> NDArray[np.intp]:
@@ -65,14 +81,14 @@ def checked_examples(
     titles: Sequence[object] | None = None,
     *,
     separator: str | None = None,
-    parents: Mapping[str, str] | None = None,
+    parents: Mapping[str, str | Sequence[str]] | None = None,
     names: Mapping[str, str] | None = None,
 ) -> Examples:
     """The texts that have labels. An entry of `named` is a text's `label_names`, the primary first."""
     titles = titles or (None,) * len(texts)
     kept = [row for row, codes in enumerate(named) if codes]
     classes = sorted({code for codes in named for code in codes if not code.startswith(NEGATION)})
-    _check_classes(classes)
+    check_classes(classes)
     by_separator = parents_by_separator(classes, separator) if separator else {}
     taxonomy = Taxonomy(tuple(classes), {**by_separator, **(parents or {})}, dict(names or {}))
     if len(taxonomy.codes) > MOST_CLASSES:
@@ -86,9 +102,12 @@ def checked_examples(
     )
 
 
-def _check_classes(classes: list[str]) -> None:
+def check_classes(classes: Sequence[str]) -> None:
     if not classes:
-        raise ClassmarkError("No document has a label. Give labelled documents, or name their --label-field.")
+        raise ClassmarkError(
+            "No document has a label. Name their --label-field, list the classes with --taxonomy, "
+            "or find them with `classmark discover`."
+        )
     if len(classes) == 1:
         raise ClassmarkError(
             f'All documents have the one class "{classes[0]}". Add examples of at least one other class.'

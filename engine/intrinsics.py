@@ -76,7 +76,7 @@ def _vector_adder(lanes: int) -> Callable[..., None]:
     def add_vectors(_: Any, sums: Any, lane: Any, values: Any, starts: Any, amounts: Any, count: Any) -> Any:
         """For each i under `count`, add `amounts[i] * values[starts[i] + lane:]` to `sums[lane:]`.
 
-        It covers `lanes` items, from int8 to float32, and keeps their sums in registers until the end.
+        It covers `lanes` items, of int8 or float32, and keeps their sums in registers until the end.
         """
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -88,9 +88,11 @@ def _vector_adder(lanes: int) -> Callable[..., None]:
             total = cgutils.alloca_once_value(builder, builder.load(target, align=4))
             with cgutils.for_range(builder, arguments[5]) as loop:
                 start = builder.add(builder.load(pointer(3, loop.index, LONG)), arguments[1])
-                vector = builder.load(pointer(2, start, ir.VectorType(BYTE, lanes)), align=1)
+                kind = ir.VectorType(context.get_value_type(values.dtype), lanes)
+                vector = builder.load(pointer(2, start, kind), align=1)
+                vector = vector if kind == floats else builder.sitofp(vector, floats)
                 amount = _spread(builder, builder.load(pointer(4, loop.index, ir.FloatType())), floats)
-                scaled = builder.fmul(builder.sitofp(vector, floats), amount, flags=["contract"])
+                scaled = builder.fmul(vector, amount, flags=["contract"])
                 builder.store(builder.fadd(builder.load(total), scaled, flags=["contract"]), total)
             builder.store(builder.load(total), target, align=4)
 

@@ -1,8 +1,10 @@
-"""Classes: the labels that name them, their ancestors and their display names."""
+"""Classes: the labels that name them, their ancestors and their names."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +13,24 @@ from classmark.engine.errors import ClassmarkError
 NEGATION = "!"  # the label "!sport" says that a text is not about sport
 
 DEEPEST = 32
+
+URI = r"(?><[A-Za-z][\w+.-]*:[^\s<>]+>|(?:https?://|urn:)[^\s<>]*[^\s<>,;|])"
+_URI = re.compile(URI)
+_URIS = re.compile(rf"{URI}(?:[\s,;|]*+{URI})*+")
+
+
+def is_uri(code: str) -> bool:
+    return bool(_URI.fullmatch(code))
+
+
+def bare(label: str) -> str:
+    """`<uri>` and `uri` are one class, whose code has no brackets."""
+    return label[1:-1] if label.startswith("<") and is_uri(label) else label
+
+
+def listed_uris(text: str) -> list[str]:
+    """The codes in `<uri> <uri>`. Empty if the text is anything else."""
+    return list(map(bare, _URI.findall(text))) if _URIS.fullmatch(text) else []
 
 
 def _name(label: object) -> str:
@@ -21,7 +41,7 @@ def _name(label: object) -> str:
     if isinstance(label, float) and label.is_integer():
         return str(int(label))  # a column of whole numbers turns to floats once it has a gap
     name = "" if label is None else label.decode().strip() if isinstance(label, bytes) else str(label).strip()
-    return "" if name in ("nan", "<NA>") and not isinstance(label, str) else name
+    return "" if name in ("nan", "<NA>") and not isinstance(label, str) else bare(name)
 
 
 def label_names(labels: object) -> list[str]:
@@ -35,29 +55,79 @@ def label_names(labels: object) -> list[str]:
 @dataclass(frozen=True)
 class Taxonomy:
     classes: tuple[str, ...]  # similar ones side by side
-    parents: Mapping[str, str] = field(default_factory=dict)
+    parents: Mapping[str, str | Sequence[str]] = field(default_factory=dict)  # one, or several
     names: Mapping[str, str] = field(default_factory=dict)
+    synonyms: Mapping[str, Sequence[str]] = field(default_factory=dict)  # a class's other names
+    replaced: Mapping[str, Sequence[str]] = field(default_factory=dict)  # a deprecated code's successors
+
+    def parents_of(self, code: str) -> Sequence[str]:
+        parents = self.parents.get(code, ())
+        return (parents,) if isinstance(parents, str) else parents
 
     def lineage(self, code: str) -> list[str]:
-        """The code's ancestors from the root down, then the code."""
-        line = [code]
-        while line[0] in self.parents:
-            line.insert(0, self.parents[line[0]])
-            if len(line) > DEEPEST:
+        """The code's ancestors, each after its own, then the code."""
+        return list(self._lineage(code, ()))
+
+    def _lineage(self, code: str, below: tuple[str, ...]) -> tuple[str, ...]:
+        if code not in self.parents:
+            return (code,)
+        if code not in self._traced:
+            if code in below:
+                circle = " > ".join(map(self.titled, (code, *below[: below.index(code) + 1])))
                 raise ClassmarkError(
-                    f'The class "{code}" is its own ancestor, or over {DEEPEST} levels deep. '
+                    f'The class "{code}" is its own ancestor: {circle}. Correct its parents.'
+                )
+            if len(below) + 1 >= DEEPEST:
+                raise ClassmarkError(
+                    f'The class "{below[-1]}" is its own ancestor, or over {DEEPEST} levels deep. '
                     "Correct its parents."
                 )
-        return line
+            above = (it for parent in self.parents_of(code) for it in self._lineage(parent, (code, *below)))
+            self._traced[code] = (*dict.fromkeys(above), code)
+        return self._traced[code]
+
+    @cached_property
+    def _traced(self) -> dict[str, tuple[str, ...]]:
+        return {}
 
     def name(self, code: str) -> str:
         return self.names.get(code, code)
+
+    def names_of(self, codes: Iterable[str | None]) -> dict[str, str]:
+        """Of those codes that have one."""
+        return {code: self.names[code] for code in codes if code is not None and code in self.names}
+
+    def titled(self, code: str) -> str:
+        """The code with its name beside it, for people to read."""
+        return code if self.name(code) == code else f"{self.name(code)} ({code})"
+
+    def meant_by(self, label: str) -> Sequence[str]:
+        """The codes that a label stands for, if it is a deprecated code or a name. Otherwise, the label."""
+        if label in self.known:
+            return (label,)
+        return self.replaced.get(label) or (self._by_name.get(label.casefold()) or label,)
+
+    @cached_property
+    def known(self) -> frozenset[str]:
+        return frozenset(self.codes)
+
+    @cached_property
+    def _by_name(self) -> dict[str, str | None]:
+        """A preferred name outranks another class's synonym. A name that two classes share names neither."""
+        by_name: dict[str, str | None] = {}
+        for table in (self.synonyms, {code: (name,) for code, name in self.names.items()}):
+            owners: dict[str, str | None] = {}
+            for code in filter(self.known.__contains__, table):
+                for name in map(str.casefold, table[code]):
+                    owners[name] = code if owners.get(name, code) == code else None
+            by_name |= owners
+        return by_name
 
     @cached_property
     def codes(self) -> tuple[str, ...]:
         """The classes, then their other ancestors. Decisions refer to positions in this."""
         return tuple(
-            dict.fromkeys([*self.classes, *(a for code in self.classes for a in self.lineage(code))])
+            dict.fromkeys([*self.classes, *(a for code in self.classes for a in self._lineage(code, ()))])
         )
 
     @cached_property
@@ -69,6 +139,20 @@ class Taxonomy:
     def labels(self) -> list[str | None]:
         """By position in `codes`; the last is None, for NO_CLASS."""
         return [*self.codes, None]
+
+    @cached_property
+    def code_names(self) -> list[str]:
+        """By position in `codes`."""
+        return list(map(self.name, self.codes))
+
+    def pack(self) -> dict[str, Any]:
+        rare = {name: dict(table) for name in ("synonyms", "replaced") if (table := getattr(self, name))}
+        return {"classes": self.classes, "parents": dict(self.parents), "names": dict(self.names), **rare}
+
+    @classmethod
+    def unpack(cls, about: Mapping[str, Any]) -> Self:
+        rare = (about.get(name, {}) for name in ("synonyms", "replaced"))
+        return cls(tuple(about["classes"]), about["parents"], about["names"], *rare)
 
 
 def parents_by_separator(classes: Sequence[str], separator: str) -> dict[str, str]:

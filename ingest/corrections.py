@@ -134,6 +134,23 @@ def read_labelled(
 
     Fields that are not named are the binding's, or else `title`, `text`, and `labels` or `label`.
     """
+    found = find_labelled(
+        client, index, title_field=title_field, text_field=text_field, label_field=label_field
+    )
+    if not found.texts:
+        raise ClassmarkError(f'"{index}" has no labelled documents. Name their field with --label-field.')
+    return found
+
+
+def find_labelled(
+    client: OpenSearch,
+    index: str,
+    *,
+    title_field: str | None,
+    text_field: str | Sequence[str] | None,
+    label_field: str | None,
+) -> LabelledDocuments:
+    """The same, where there may be none."""
     found = []
     catalog = Catalog(client)
     with cluster_errors(client):
@@ -163,11 +180,9 @@ def read_labelled(
                     found.append(
                         (hit["_id"], fields.texts([source])[0], list(labels), fields.titles([source])[0])
                     )
-    if not found:
-        raise ClassmarkError(f'"{index}" has no labelled documents. Name their field with --label-field.')
     # The order of a scan varies, and the same documents must give the same model.
-    _, texts, all_labels, titles = map(list, zip(*sorted(found), strict=True))
-    return LabelledDocuments(texts, all_labels, titles)
+    found.sort()
+    return LabelledDocuments([it[1] for it in found], [it[2] for it in found], [it[3] for it in found])
 
 
 def _mapped(client: OpenSearch, index: Index, candidates: Sequence[str]) -> str | None:

@@ -44,7 +44,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, numbers, sizes = np.unique(labels, return_inverse=True, return_counts=True)
         self.prior_ = sizes / sizes.sum()
         names = [label_names(label)[0] for label in self.classes_]
-        trainer = Trainer(precision=self.precision)
+        trainer = Trainer(method="fitted", precision=self.precision)
         self.model_, _ = trainer.train(texts, [names[number] for number in numbers], titles, None)
         self._columns_in_model = [self.model_.classes.index(name) for name in names]
         return self

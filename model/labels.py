@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
 from classmark.engine.errors import ClassmarkError
-from classmark.engine.taxonomy import label_names
+from classmark.engine.taxonomy import bare, is_uri, label_names, listed_uris
 
 NO_SEPARATOR = "none"
 _MARKS = "\n|;,"  # a space may part labels too, but only a column can show that
@@ -33,6 +33,8 @@ def as_cell(value: object) -> Cell:
     text = as_label(value)
     if text in _MISSING:
         return ""
+    if len(uris := listed_uris(value.strip() if isinstance(value, str) else "")) > 1:
+        return tuple(uris)
     if _PRINTED_LIST.fullmatch(text):  # a list that pandas or numpy printed into the cell
         quoted = _QUOTED.findall(text)
         if quoted or re.fullmatch(r"[\d\s,.]*", text[1:-1]):
@@ -45,7 +47,7 @@ def as_cell(value: object) -> Cell:
 
 def as_label(value: object) -> str:
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value).replace("\xa0", " ").strip()
+        return bare(unicodedata.normalize("NFC", value).replace("\xa0", " ").strip())
     if isinstance(value, dict | list):
         raise ClassmarkError(
             "A label is an object. Name the field inside it, as in --label-field topic.name."
@@ -168,7 +170,9 @@ def fold_name(name: str) -> str:
 
 
 def _fold(label: str) -> str:
-    """Case, width, spacing and a closing full stop do not make another class."""
+    """Case, width, spacing and a closing full stop do not make another class, unless it is an address."""
+    if is_uri(label):
+        return label
     folded = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
     return folded.removesuffix(".") or folded
 

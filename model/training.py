@@ -1,20 +1,31 @@
-"""From labelled documents, rules or both to a model."""
+"""From documents, with whatever labels, class names and rules there are, to a model."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any
+
+import numpy as np
 
 from classmark.engine.classifier import LearnedClassifier
 from classmark.engine.errors import ClassmarkError
-from classmark.engine.examples import Examples, HeldOut, checked_examples
-from classmark.engine.taxonomy import label_names
+from classmark.engine.examples import Examples, Fold, HeldOut, check_classes, checked_examples
+from classmark.engine.progress import Progress, unwatched
+from classmark.engine.result import DEFAULT_PRECISION
+from classmark.engine.taxonomy import label_names, parents_by_separator
+from classmark.model.classlist import ClassList
 from classmark.model.labels import fold_name
 from classmark.model.model import Model
-from classmark.topics.columns import as_column, columns_of
+from classmark.model.provenance import Provenance
+from classmark.model.subjects import MANY, matched_labels, positive, suits_subjects
+from classmark.model.unlabelled.sample import Document
+from classmark.model.unlabelled.teacher import TeacherFor
+from classmark.topics.columns import Columns, as_column, columns_of
 from classmark.topics.rules import Rules
 
-METHODS = ("fitted", "revised", "sequential")
-DEFAULT_PRECISION = 0.9
+METHODS = ("fitted", "subjects", "revised", "sequential")
 
 
 class Trainer:
@@ -23,34 +34,47 @@ class Trainer:
     def __init__(
         self,
         *,
-        method: str = "fitted",
+        method: str | None = None,
         precision: float | None = None,
         separator: str | None = None,
-        parents: Mapping[str, str] | None = None,
+        parents: Mapping[str, str | Sequence[str]] | None = None,
         names: Mapping[str, str] | None = None,
+        taxonomy: ClassList | None = None,
         rules: Rules | None = None,
+        teacher: TeacherFor | None = None,
+        progress: Progress = unwatched,
+        warn: Callable[[str], None] = warnings.warn,
         title_field: str | None = "title",
         text_field: str | Sequence[str] = "text",
         **counted: Any,
     ) -> None:
+        """With no `method`, the documents decide between `fitted` and `subjects`."""
+        self._may_choose, method = method is None and not teacher, method or "fitted"
         if method not in METHODS:
             raise ClassmarkError(f'There is no method "{method}". Choose one of: {", ".join(METHODS)}.')
         if precision is not None and not 0 < precision < 1:
             raise ClassmarkError(f"The precision is {precision}. Give a share between 0 and 1, such as 0.95.")
-        if method == "fitted" and counted:
+        if method in ("fitted", "subjects") and counted:
             raise ClassmarkError(
-                f"The fitted method has no setting {', '.join(counted)}. Drop it, or choose another method."
+                f"The {method} method has no setting {', '.join(counted)}. Drop it, or choose another method."
             )
-        if method != "fitted":
+        if method != "fitted" and teacher:
+            raise ClassmarkError(f"The {method} method takes no teacher. Drop one of the two.")
+        if method in ("revised", "sequential"):
             from classmark.engine.counted.settings import counted_settings
 
             given = counted if precision is None else {**counted, "precision": precision}
             self._counted = counted_settings(method, **given)
         self.method, self.rules = method, rules
         self._model = partial(Model, rules=rules, title_field=title_field, text_field=text_field)
-        self._precision = precision or DEFAULT_PRECISION
-        self._separator, self._tables = separator, {"parents": parents or {}, "names": names or {}}
-        self._shapes_learning = method != "fitted" or any((precision, separator, parents, names))
+        self._asked_precision, self._precision, self._warn = precision, precision or DEFAULT_PRECISION, warn
+        self._listed, self._teacher, self._progress = taxonomy or ClassList(), teacher, progress
+        parents, names = {**self._listed.parents, **(parents or {})}, {**self._listed.names, **(names or {})}
+        self._separator = separator
+        self._tables: dict[str, dict[str, Any]] = {"parents": parents, "names": names}
+        self._shapes_learning = method != "fitted" or any(
+            (precision, separator, parents, names, taxonomy, teacher)
+        )
 
     def train(
         self,
@@ -67,26 +91,101 @@ class Trainer:
         named = [] if labels is None else list(map(label_names, as_column(labels, "labels", count)))
         if self.rules and not count:
             return self.with_rules(None), None
-        seeded = bool(self.rules) and not any(named)
-        if self.rules and seeded:
-            from classmark.model.seeds import seed_labels
+        named = named or [[] for _ in range(count)]
+        if self._listed.descriptions and not self._listed.members:
+            named = matched_labels(named, self._listed, self._warn)
+        if self.method == "subjects" or (self._may_choose and self._suits_subjects(columns, named)):
+            model, report = self._with_subjects(columns, positive(named))
+        elif self.method == "fitted" and (self._listed.members or self._teacher or self._lacks_labels(named)):
+            model, report = self._with_unlabelled(columns, named)
+        elif self.rules and not any(named):
+            from classmark.model.unlabelled.seeds import OTHER, seed_labels
 
-            named = list(map(label_names, seed_labels(self.rules, columns)))
+            named = [[] if it is None else [it or OTHER] for it in seed_labels(self.rules, columns)]
+            classifier, _ = self._fit(self._examples(columns["text"], named, columns["title"]), False)
+            provenance = Provenance(0, sum(map(bool, named)), named.count([OTHER]), None, measured=False)
+            model, report = self._model(classifier, provenance=provenance), None
+        elif self._listed.descriptions and not any(named):
+            raise ClassmarkError(f"The {self.method} method cannot learn from names alone. Drop --method.")
+        else:
+            classifier, report = self._fit(self._examples(columns["text"], named, columns["title"]), judged)
+            model = self._model(classifier)
+        return model, report if judged else None
+
+    def _examples(
+        self, texts: Sequence[object], named: Sequence[list[str]], titles: Sequence[object]
+    ) -> Examples:
         tables = {what: _by_label(table, named) for what, table in self._tables.items() if table}
-        examples = checked_examples(
-            columns["text"], named, columns["title"], separator=self._separator, **tables
-        )
+        examples = checked_examples(texts, named, titles, separator=self._separator, **tables)
         if self.rules:
             self.rules.check_classes(examples.taxonomy.codes)
-        judged = judged and not seeded  # agreeing with labels that grew from rules is not accuracy
-        classifier, report = self._fit(examples, judged)
-        return self._model(classifier), report if judged else None
+        taxonomy = replace(examples.taxonomy, synonyms=self._listed.synonyms, replaced=self._listed.replaced)
+        return replace(examples, taxonomy=taxonomy)
+
+    def _suits_subjects(self, columns: Columns, named: list[list[str]]) -> bool:
+        if not any(named):  # names alone, of more classes than unlabelled documents can be shared among
+            return len(self._listed.leaves) > MANY and not self._listed.members
+        return not (self._listed.members or self._lacks_labels(named)) and suits_subjects(
+            columns, named, self._listed
+        )
+
+    def _with_subjects(self, columns: Columns, named: list[list[str]]) -> tuple[Model, HeldOut | None]:
+        """Every listed class is a subject, whether or not a document has it."""
+        from classmark.engine.subjects.training import fit
+
+        labels = sorted({code for codes in named for code in codes})
+        respelt = set() if self._listed.is_thesaurus else set(map(fold_name, labels))
+        listed = [code for code in self._listed.descriptions if not respelt or fold_name(code) not in respelt]
+        classes = tuple(dict.fromkeys([*labels, *listed]))
+        check_classes(classes)
+        by_separator = parents_by_separator(classes, self._separator) if self._separator else {}
+        parents, names = (
+            it if self._listed.is_thesaurus else _by_label(it, named) for it in self._tables.values()
+        )
+        taxonomy = replace(
+            self._listed.taxonomy(), classes=classes, parents=by_separator | parents, names=names
+        )
+        if self.rules:
+            self.rules.check_classes(taxonomy.codes)
+        texts, titles = (list(compress(columns[name], named)) for name in ("text", "title"))
+        labelled = list(filter(None, named))
+        classifier, report = fit(texts, titles, labelled, taxonomy, self._asked_precision)
+        provenance = None if report else Provenance(len(labelled), 0, 0, None, measured=False)
+        return self._model(classifier, provenance=provenance), report
+
+    def _lacks_labels(self, named: Sequence[list[str]]) -> bool:
+        """Whether the unlabelled documents have anything to start from, and enough to add."""
+        from classmark.model.unlabelled.limits import are_worth_guessing
+
+        if not any(named):
+            return bool(self.rules or self._listed.descriptions)
+        return are_worth_guessing(named, self._listed.leaves)
+
+    def _with_unlabelled(self, columns: Columns, named: list[list[str]]) -> tuple[Model, HeldOut | None]:
+        from classmark.engine.fitted.training import fit
+        from classmark.model.unlabelled.guessing import guess_labels, start_from
+
+        def examples_of(documents: Sequence[Document], labels: Sequence[list[str]]) -> Examples:
+            return self._examples([it.text for it in documents], labels, [it.title for it in documents])
+
+        start = start_from(columns, named, self._listed, self.rules)
+        guessed = guess_labels(start, self._teacher, self._progress)
+        examples = examples_of(guessed.documents, guessed.labels)
+        folds = [Fold(examples.relabelled(labels), np.array(judges)) for labels, judges in guessed.folds]
+        classifier, report = fit(examples, self._precision, folds)
+        if report and start.is_all_labelled:
+            plain, its_report = fit(
+                self._examples(columns["text"], start.named, columns["title"]), self._precision
+            )
+            if its_report and its_report.accuracy > report.accuracy:  # the guesses only misled
+                return self._model(plain), its_report
+        return self._model(classifier, provenance=guessed.provenance), report
 
     def with_rules(self, learned: LearnedClassifier | None) -> Model:
         """The rules, alone or beside what is learned already. No setting of training would take effect."""
         if self._shapes_learning:
             raise ClassmarkError(
-                "A method, precision or taxonomy applies only when learning from documents. "
+                "A method, precision, taxonomy or teacher applies only when learning from documents. "
                 "Give some, or give the rules alone."
             )
         return self._model(learned)
@@ -102,7 +201,7 @@ class Trainer:
         return count(examples, self._counted), judge(examples, self._counted) if judged else None
 
 
-def _by_label(table: Mapping[str, str], named: Iterable[list[str]]) -> dict[str, str]:
+def _by_label(table: Mapping[str, Any], named: Iterable[list[str]]) -> dict[str, Any]:
     """A taxonomy is often typed apart from the labels, so its row for `Science` serves `science` too."""
     folded = {fold_name(code): value for code, value in table.items()}
     codes = sorted({code for entry in named for code in entry})

@@ -10,7 +10,7 @@ import classmark
 from classmark.local.node import Node, free_port
 from classmark.mappings.binding.attach import attach
 from classmark.mappings.cluster.connection import connect
-from tests import corpus
+from tests import corpus, thesaurus
 from tests.lanes import lane_of
 
 pytest_plugins = ["tests.distribution.wheel", "tests.kernels", "tests.gateway_fixtures", "tests.routed"]
@@ -105,6 +105,12 @@ def other_model():
     """A model with other classes: only the part of each label before the dot."""
     texts, labels, titles = corpus.columns(corpus.documents(seed=1))
     return classmark.train(texts, [f"broad-{label.split('.')[0]}" for (label,) in labels], titles)
+
+
+@pytest.fixture(scope="session")
+def subjects_model(tmp_path_factory):
+    (path := tmp_path_factory.mktemp("thesaurus") / "thesaurus.ttl").write_text(thesaurus.turtle())
+    return classmark.train(*thesaurus.documents(), taxonomy=path)
 
 
 @pytest.fixture

@@ -45,6 +45,7 @@ class Outline(msgspec.Struct, frozen=True):
     tests: tuple[ClassTest, ...]
     forms: tuple[str, ...]
     language: str
+    ranked: bool = False  # whether evidence ranks the topics that match. In early model files, order does.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,6 +75,7 @@ class Rules:
             tests=tuple(builder.tests),
             forms=tuple(file.speller.forms),
             language=file.language,
+            ranked=True,
         )
         definitions = msgspec.json.encode(file.definitions)
         return cls(

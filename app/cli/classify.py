@@ -40,16 +40,25 @@ def print_lines(
 
 @click.command()
 @model_option
+@click.option(
+    "--top", type=click.IntRange(1, 50), metavar="K", help='Add the K likeliest classes, as "ranked".'
+)
 @data_options
-def classify(data: tuple[str, ...], fields: Fields, model_path: Path) -> None:
+def classify(data: tuple[str, ...], fields: Fields, model_path: Path, top: int | None) -> None:
     """Print a JSON line for each record of DATA: its id, and what would be stored with it."""
     from classmark.files.records import read_records
-    from classmark.mappings.document.stored import encode_stored, predict
+    from classmark.mappings.document.stored import encode_stored, predict, with_names
     from classmark.model.model import Model
 
     model = Model.load(model_path)
     fields = expecting(fields, (model.title_field, model.text_fields))
-    print_lines(read_records(data, fields), model.fields, lambda it: map(encode_stored, predict(model, *it)))
+    print_lines(
+        read_records(data, fields),
+        model.fields,
+        lambda it: map(encode_stored, with_names(predict(model, *it, top), model.taxonomy)),
+    )
+    if not model.confidence_is_measured:
+        click.echo(model.notes[-1], err=True)
 
 
 @click.command()

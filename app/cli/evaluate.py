@@ -107,7 +107,7 @@ def classifier(
     from classmark.model.model import Model
 
     if model_paths:
-        if folds or against or {name: it for name, it in settings.items() if it} != {"method": "fitted"}:
+        if folds or against or any(settings.values()):
             raise click.UsageError("A --model is scored as it is. Leave it out to train new ones on DATA.")
         models = {path: Model.load(path) for path in model_paths}
         classes = {code for model in models.values() for code in model.taxonomy.codes}
@@ -118,7 +118,7 @@ def classifier(
         return evaluate_classifier(models, **_columns(data, fields, paths, classes))
     from classmark import train
 
-    trainers = {settings["method"]: functools.partial(train, **settings)}
+    trainers = {settings["method"] or "default": functools.partial(train, **settings)}
     if against:
         trainers[f"default {against}"] = functools.partial(train, method=against)
     columns = _columns(data, fields, settings["rules"].fields if settings["rules"] else ())

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from classmark.cli.options import json_option, model_option, print_json, print_line
+from classmark.cli.options import json_option, model_option, origin_of, print_json, print_line
 
 if TYPE_CHECKING:
     from classmark.engine.classifier import Explanation
     from classmark.engine.result import Classification
+    from classmark.engine.taxonomy import Taxonomy
 
 
 def _named_values(
@@ -20,16 +21,16 @@ def _named_values(
     return dict(pair.split("=", 1) for pair in given)
 
 
-def _print_steps(explanation: "Explanation") -> None:
+def _print_steps(explanation: "Explanation", taxonomy: "Taxonomy") -> None:
     from rich.cells import cell_len, set_cell_size
 
     steps = explanation.steps
     columns = {
         "keyword": [step.keyword for step in steps],
-        "supports": [step.supports for step in steps],
+        "supports": [taxonomy.name(step.supports) for step in steps],
         "buffer": [step.buffer or "" for step in steps],
         "magnitude": [f"{step.magnitude:.3f}" for step in steps],
-        "direction": [step.direction for step in steps],
+        "direction": [taxonomy.name(step.direction) for step in steps],
         "information": [f"{step.information:+.3f}" for step in steps],
         "1-magnitude": [f"{1 - step.magnitude:.3f}" for step in steps],
         "entropy/2": [f"{step.entropy / 2:.3f}" for step in steps],
@@ -41,7 +42,7 @@ def _print_steps(explanation: "Explanation") -> None:
         print_line("  ".join(map(set_cell_size, row, widths)).rstrip())
 
 
-def _print_decision(explanation: "Explanation", decision: "Classification") -> None:
+def _print_decision(explanation: "Explanation", decision: "Classification", taxonomy: "Taxonomy") -> None:
     length = len(explanation.title) + len(explanation.text)
     stopped = explanation.read < length
     click.echo(
@@ -49,13 +50,19 @@ def _print_decision(explanation: "Explanation", decision: "Classification") -> N
         if stopped
         else "\nRead to the end: never stopped early."
     )
-    if explanation.posterior:
-        print_line("Posterior: " + ", ".join(f"{code} {share:.3f}" for code, share in explanation.posterior))
+    likeliest = [f"{taxonomy.titled(code)} {share:.3f}" for code, share in explanation.posterior]
+    if likeliest and taxonomy.names:
+        click.echo("Likeliest:")
+        for line in likeliest:
+            print_line(f"  {line}")
+    elif likeliest:
+        print_line("Posterior: " + ", ".join(likeliest))
     if decision.primary is None:
         click.echo("unclassified: the text holds too little evidence for any class.")
     else:
-        also = f", secondary {decision.secondary}" if decision.secondary else ""
-        print_line(f"{decision.status}: {decision.primary} (confidence {decision.confidence:.3f}){also}")
+        also = f", secondary {taxonomy.titled(decision.secondary)}" if decision.secondary else ""
+        primary = taxonomy.titled(decision.primary)
+        print_line(f"{decision.status}: {primary} (confidence {decision.confidence:.3f}){also}")
 
 
 @click.command()
@@ -84,10 +91,22 @@ def explain(
     explanation, evidence = model.explain(text, title), model.evidence(text, title, fields, topics)
     decision = model.classify([text], [title], {name: [value] for name, value in fields.items()})[0]
     if as_json:
-        print_json({**decision._asdict(), **asdict(explanation), "topics": evidence})
+        stepped = (code for step in explanation.steps for code in (step.supports, step.direction))
+        names = model.taxonomy.names_of([*decision.codes, *dict(explanation.posterior), *stepped])
+        print_json(
+            {
+                **decision._asdict(),
+                **asdict(explanation),
+                "names": names,
+                "topics": evidence,
+                **origin_of(model),
+            }
+        )
         return
-    _print_steps(explanation)
-    _print_decision(explanation, decision)
+    _print_steps(explanation, model.taxonomy)
+    _print_decision(explanation, decision, model.taxonomy)
+    for note in model.notes:
+        print_line(note)
     for tree in evidence:
         click.echo("\n".join(["", *tree.lines()]))
 
@@ -101,17 +120,22 @@ def explain(
 def inspect(
     model_path: Path, codes: tuple[str, ...], more_codes: tuple[str, ...], top: int, as_json: bool
 ) -> None:
-    """List the strongest keywords for and against the classes CODES, or all classes."""
+    """List the strongest keywords for and against the classes CODES, or all classes. A name will do too."""
+    from classmark.engine.taxonomy import bare
     from classmark.model.model import Model
 
     model = Model.load(model_path)
-    keywords = {code: model.keywords(code, top) for code in codes + more_codes or model.classes}
+    chosen = [code for it in codes + more_codes for code in model.taxonomy.meant_by(bare(it))]
+    keywords = {code: model.keywords(code, top) for code in chosen or model.classes}
     if as_json:
         fields = {"title": model.title_field, "text": model.text_fields}
-        print_json({"model": model.id, "method": model.method, "fields": fields, "classes": keywords})
+        about = {"model": model.id, "method": model.method, "fields": fields, **origin_of(model)}
+        print_json({**about, "classes": keywords, "names": model.taxonomy.names_of(keywords)})
         return
     click.echo(f"Model {model.id}: {model.method}, {len(model.classes):,} classes")
     print_line(f"Title field: {model.title_field or 'none'}. Text fields: {', '.join(model.text_fields)}.")
+    for note in model.notes:
+        print_line(note)
     for code, listed in keywords.items():
         name = model.taxonomy.name(code)
         click.echo()

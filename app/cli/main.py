@@ -15,6 +15,7 @@ from classmark.engine.errors import ClassmarkError
 MODULE_OF_VERB = {
     "demo": "local",
     "cluster": "local",
+    "discover": "discover",
     "train": "train",
     "classify": "classify",
     "explain": "explain",

@@ -5,13 +5,16 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 from click.core import ParameterSource
 
 from classmark.engine.errors import ClassmarkError
 from classmark.files.fields import ExpectedFields, Fields
+
+if TYPE_CHECKING:
+    from classmark.model.model import Model
 
 Command = Callable[..., None]
 Item = TypeVar("Item")
@@ -91,6 +94,11 @@ def print_json(report: object) -> None:
     import msgspec
 
     click.echo(msgspec.json.format(msgspec.json.encode(report)))
+
+
+def origin_of(model: "Model") -> dict[str, object]:
+    """What a JSON report says of where a model's labels came from."""
+    return {"provenance": model.provenance, "confidence_is_measured": model.confidence_is_measured}
 
 
 def print_line(line: str) -> None:

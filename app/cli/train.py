@@ -16,10 +16,13 @@ from classmark.cli.options import (
     decorated,
     is_named,
     json_option,
+    origin_of,
     print_json,
     print_line,
+    progress,
 )
 from classmark.engine.counted.settings import KEYWORD_OPTIONS, METHOD_OPTIONS, Q_RULES, CountedSettings
+from classmark.engine.errors import ClassmarkError
 from classmark.files.fields import Fields
 
 if TYPE_CHECKING:
@@ -29,7 +32,11 @@ if TYPE_CHECKING:
     from classmark.model.model import Model
     from classmark.topics.rules import Rules
 
-METHOD = click.Choice(["fitted", "revised", "sequential"])
+METHOD = click.Choice(["fitted", "subjects", "revised", "sequential"])
+TEACHER_HELPS = (
+    "A teacher would help, above all with short texts. "
+    "Run pip install 'classmark[teacher]', and add --teacher auto."
+)
 
 
 def _lines(_: click.Context, __: click.Parameter, path: str | None) -> list[str] | None:
@@ -39,6 +46,10 @@ def _lines(_: click.Context, __: click.Parameter, path: str | None) -> list[str]
         return None
     with open_bytes(path) as stream:
         return [line.strip() for line in as_text(stream, None) if line.strip()]
+
+
+def _warn(message: str) -> None:
+    click.echo("Warning: " + "".join(it if it.isprintable() else " " for it in message), err=True)
 
 
 def _parameter(*names: str, help: str, **settings: Any) -> Callable[[Command], Command]:
@@ -52,12 +63,19 @@ def _parameter(*names: str, help: str, **settings: Any) -> Callable[[Command], C
 
 
 _OPTIONS = (
-    click.option("--method", type=METHOD, default="fitted"),
+    click.option("--method", type=METHOD, help="[default: fitted, or subjects where the data calls for it]"),
     click.option("--precision", type=float, help="How often `classified` should be right.  [default: 0.9]"),
     click.option(
         "--separator", metavar="TEXT", help="What parts a code's levels: with `.`, cs.IR is under cs."
     ),
-    click.option("--taxonomy", type=click.Path(), help="A table of classes: code, parent, name."),
+    click.option(
+        "--taxonomy",
+        type=click.Path(),
+        help="The classes: a name a line, a table (code, name, parent, description), SKOS or Annif's.",
+    ),
+    click.option(
+        "--language", metavar="CODE", help="Of the documents, such as en, where --taxonomy has several."
+    ),
     click.option(
         "--rules", type=click.Path(), help="A rule file. With no labels, its topics are the classes."
     ),
@@ -102,6 +120,11 @@ _OPTIONS = (
         "--borrow-ratio", help="S_T, above which a good keyword backs a secondary class; inf for never."
     ),
 )
+teacher_option = click.option(
+    "--teacher",
+    metavar="auto|NAME|FOLDER",
+    help="A sentence encoder that helps to label documents, in training only. It is downloaded if need be.",
+)
 _COUNTED = (*KEYWORD_OPTIONS, *METHOD_OPTIONS["sequential"], *METHOD_OPTIONS["revised"])
 
 
@@ -109,7 +132,7 @@ def training_options(command: Command) -> Command:
     """Add the options that shape a model. The command receives `settings`, for `classmark.train`."""
 
     @functools.wraps(command)
-    def with_settings(taxonomy: str | None, **options: Any) -> None:
+    def with_settings(taxonomy: str | None, language: str | None, **options: Any) -> None:
         settings = {name: options.pop(name) for name in ("method", "precision", "separator", "rules")}
         settings |= {name: value for name in _COUNTED if (value := options.pop(name)) is not None}
         encoding = options["fields"].encoding
@@ -120,64 +143,106 @@ def training_options(command: Command) -> Command:
         if taxonomy:
             from classmark.files.taxonomy import read_taxonomy
 
-            settings["parents"], settings["names"] = read_taxonomy(taxonomy, encoding)
+            settings["taxonomy"] = read_taxonomy(taxonomy, encoding, language)
+            settings["warn"] = _warn
+        elif language:
+            raise click.UsageError("--language chooses among the names in a --taxonomy. Give one.")
         command(settings=settings, **options)
 
     return decorated(with_settings, _OPTIONS)
 
 
-def _from_files(data: tuple[str, ...], fields: Fields, rules: "Rules | None") -> tuple[Any, ...]:
+def _from_files(
+    data: tuple[str, ...], fields: Fields, rules: "Rules | None", has_classes: bool
+) -> tuple[Any, ...]:
     from classmark.files.records import documents_of, read_records
 
-    records = list(read_records(data, fields, labelled=True, may_lack_labels=bool(rules)))
+    records = list(read_records(data, fields, labelled=True, may_lack_labels=True))
+    if not (rules or has_classes or any(it.labels for it in records)):
+        present = ", ".join(name[:40] for name in list(records[0].source)[:30])
+        raise ClassmarkError(
+            f"No record has a label (the fields are: {present}). Name their field with --label-field, "
+            "list the classes with --taxonomy, or find them with `classmark discover`."
+        )
     texts, titles, others = documents_of(records, rules.fields if rules else ())
     return texts, [it.labels for it in records], titles, others
 
 
 def _from_index(access: "Access", index: str, fields: Fields) -> tuple[tuple[Any, ...], "SourceFields"]:
     """The columns, and the fields that they came from. One that the user did not name is the binding's."""
-    from classmark.ingest.corrections import read_labelled
+    from classmark.ingest.corrections import find_labelled
+    from classmark.ingest.sampling import sample_index
     from classmark.mappings.binding.attach import fields_to_read
     from classmark.mappings.binding.fields import Named
     from classmark.mappings.cluster.connection import connect
+    from classmark.model.unlabelled.limits import MOST_LABELLED, SAMPLED
 
-    title, text = _named(fields)
+    title, text = named_fields(fields)
     with connect(access) as client:
         read = fields_to_read(client, index, Named(title, text, fields.label))
-        found = read_labelled(
+        found = find_labelled(
             client,
             index,
             title_field=title and read.title,
             text_field=text and read.text,
             label_field=fields.label and read.label,
         )
-    return (found.texts, found.labels, found.titles, None), read
+        texts, labels, titles = found.texts, found.labels, found.titles
+        if len(labels) <= MOST_LABELLED:
+            known = set(zip(texts, titles, strict=True))
+            # Sorted, since the order of a scan varies.
+            others = sorted(set(progress(sample_index(client, index, read, SAMPLED)[0], "Reading")) - known)
+            texts, titles = texts + [it[0] for it in others], titles + [it[1] for it in others]
+            labels = labels + [[] for _ in others]
+    return (texts, labels, titles, None), read
 
 
-def _named(fields: Fields) -> tuple[str | None, list[str] | None]:
+def named_fields(fields: Fields) -> tuple[str | None, list[str] | None]:
     text = [fields.text, *fields.more_text]
     return fields.title if is_named("title") else None, text if is_named("text") else None
 
 
-def _remembered(fields: Fields, base: "Model | None") -> "SourceFields":
+def remembered_fields(fields: Fields, base: "Model | None") -> "SourceFields":
     """The fields of files as a model keeps them. A column's number means nothing elsewhere."""
     from classmark.mappings.document.sources import SourceFields
 
-    title, text = _named(fields)
+    title, text = named_fields(fields)
     earlier = SourceFields(base.title_field, base.text_fields) if base else SourceFields()
     return earlier.changed(
         None if title and title.isdigit() else title, [it for it in text or () if not it.isdigit()], None
     )
 
 
-def _describe(model: "Model", report: "HeldOut | None", out: Path, seconds: float) -> None:
+def _describe_subjects(report: "HeldOut") -> None:
+    from classmark.engine.subjects.training import HeldOutSubjects
+
+    assert isinstance(report, HeldOutSubjects)
+    right = "" if report.precision is None else f", of which {report.precision:.1%} right"
+    click.echo(
+        f"Trained by the subjects method, in which a document's labels have no order.\n"
+        f"On {report.texts:,} held-out documents, F1@5 is {report.f1_at_5:.3f}, "
+        f"and the likeliest subject applies to {report.accuracy:.1%}.\n"
+        f"A document gets {report.codes_given:.1f} subjects on average, and {report.codes_right:.1%} apply.\n"
+        f"Sure enough for `classified`: {report.coverage:.1%}{right}."
+    )
+    if report.coverage < 0.5:
+        click.echo("A lower --precision gives more of both, and `classify --top 5` always suggests five.")
+
+
+def describe_model(model: "Model", report: "HeldOut | None", out: Path, seconds: float) -> None:
     size = out.stat().st_size / 1e6
     click.echo(
         f"Wrote {out}: {len(model.classes):,} classes, {size:.1f} MB, in {seconds:.1f} s. Model {model.id}."
     )
+    for note in model.notes:
+        print_line(note)
     if not report:
         return
-    click.echo(f"Held-out accuracy: {report.accuracy:.1%} of {report.texts:,} documents.")
+    if model.method == "subjects":
+        _describe_subjects(report)
+        return
+    judges = "labelled documents" if model.provenance else "documents"
+    click.echo(f"Held-out accuracy: {report.accuracy:.1%} of {report.texts:,} {judges}.")
     if report.precision is not None:
         click.echo(
             f"Sure enough for `classified`: {report.coverage:.1%}, of which {report.precision:.1%} right."
@@ -185,19 +250,32 @@ def _describe(model: "Model", report: "HeldOut | None", out: Path, seconds: floa
     if report.weakest:
         click.echo("Weakest classes:")
     for code, recall, texts in report.weakest:
-        print_line(f"  {code}: {recall:.0%} of {texts:,} found")
+        print_line(f"  {model.taxonomy.titled(code)}: {recall:.0%} of {texts:,} found")
+
+
+def _advise(model: "Model", labels: list[Any], settings: dict[str, Any]) -> None:
+    """Say what was not used, and what would help."""
+    total, labelled = len(labels), sum(map(bool, labels))
+    is_discovered = settings.get("taxonomy") and settings["taxonomy"].members
+    if not model.provenance or model.method == "subjects":
+        if labelled < total:
+            click.echo(f"Left out {total - labelled:,} with no label, which had nothing to add.", err=True)
+    elif is_discovered:
+        if model.provenance.labelled < labelled and not model.confidence_is_measured:
+            click.echo("Labels that name none of the taxonomy's classes were left out.", err=True)
+    elif not model.provenance.teacher and model.method == "fitted":
+        click.echo(TEACHER_HELPS, err=True)
 
 
 @click.command()
 @click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The model file.")
-@click.option(
-    "--index", metavar="INDEX", help="Learn from this index's labelled documents, in place of DATA."
-)
+@click.option("--index", metavar="INDEX", help="Learn from this index's documents, in place of DATA.")
 @click.option(
     "--model", "base", type=click.Path(), help="Keep what this model learned, and change its --rules."
 )
 @data_options
 @training_options
+@teacher_option
 @json_option
 @access_options
 def train(
@@ -207,35 +285,42 @@ def train(
     out: Path,
     index: str | None,
     base: str | None,
+    teacher: str | None,
     as_json: bool,
     access: "Access",
 ) -> None:
-    """Train a model on labelled DATA, on rules, or on both."""
+    """Train a model on DATA with labels, a few labels, a list of classes or rules."""
     from classmark.model.model import Model
     from classmark.model.training import Trainer
+    from classmark.teacher.choice import teacher_for
 
     if sum(map(bool, (data, index, base))) > 1:
         raise click.UsageError("Give only one of DATA, --index and --model.")
     if base and not settings["rules"]:
         raise click.UsageError("--model changes a model's rules. Name them with --rules.")
     check_output(out, "--out")
-    started, trainer = time.monotonic(), Trainer(**settings)
+    started = time.monotonic()
+    trainer = Trainer(**settings, teacher=teacher_for(teacher) if teacher else None, progress=progress)
     earlier = Model.load(base) if base else None
-    read = _remembered(fields, earlier)
+    read = remembered_fields(fields, earlier)
     if trainer.rules and not (data or index):
         model, report = trainer.with_rules(earlier.classifier if earlier else None), None
     else:
         if index:
             columns, read = _from_index(access, index, fields)
         else:
-            columns = _from_files(data, fields, trainer.rules)
+            columns = _from_files(data, fields, trainer.rules, bool(settings.get("taxonomy")))
         total, labelled = len(columns[1]), sum(map(bool, columns[1]))
-        left_out = f", leaving out {total - labelled:,} with no label" if 0 < labelled < total else ""
-        click.echo(f"Training on {labelled or total:,} documents{left_out}.", err=True)
+        with_labels = f", {labelled:,} of them labelled" if labelled < total else ""
+        click.echo(f"Training on {total:,} documents{with_labels}.", err=True)
         model, report = trainer.train(*columns, judged=True)
-    model = Model(model.classifier, model.rules, title_field=read.title, text_field=read.text)
+        _advise(model, columns[1], settings)
+    provenance = (earlier or model).provenance
+    model = Model(
+        model.classifier, model.rules, title_field=read.title, text_field=read.text, provenance=provenance
+    )
     model.save(out)
     if as_json:
-        print_json({"model": model.id, "classes": len(model.classes), "held_out": report})
+        print_json({"model": model.id, "classes": len(model.classes), "held_out": report, **origin_of(model)})
     else:
-        _describe(model, report, out, time.monotonic() - started)
+        describe_model(model, report, out, time.monotonic() - started)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from classmark.engine.errors import ClassmarkError
+from classmark.files.formats.annif import read_subjects, subject_files
 from classmark.files.formats.parquet import parquet_rows
 from classmark.files.formats.text import JSON_SUFFIXES, TABLE_SUFFIXES, text_rows
 from classmark.files.opening import (
@@ -101,7 +102,10 @@ def _is_clutter(name: str) -> bool:
 
 
 def _folder_rows(folder: Path, names: Names, encoding: str | None) -> Rows:
-    """Every file below, labelled by the folder it is in. Those in no format of records are a text each."""
+    """Every file below, labelled by the folder it is in. Those in no format of records are a text each.
+
+    In a folder of Annif's, the texts are the `.txt` files, and the file beside each has its labels.
+    """
     label = names.get("label", ())
     for parent, folders, files in os.walk(folder, followlinks=True, onerror=_unreadable_folder):
         above = {it.resolve() for it in (Path(parent), *Path(parent).parents)}  # a link back would loop
@@ -111,7 +115,13 @@ def _folder_rows(folder: Path, names: Names, encoding: str | None) -> Rows:
         here = Path(parent)
         inside = "".join(f"{part}/" for part in here.relative_to(folder).parts)
         labels = {label[0]: [name_of(inside[:-1])]} if label and inside else {}
-        for file in sorted(it for it in files if not _is_clutter(it)):
+        files = sorted(it for it in files if not _is_clutter(it))
+        if subjects := subject_files(here, files, names):
+            for file in (it for it in files if it.lower().endswith(".txt")):
+                rows = _document_rows(str(here / file), name_of(inside + file), names, encoding)
+                yield from _with_subjects(rows, subjects.get(file), label, encoding)
+            continue
+        for file in files:
             path = str(here / file)
             if format_suffix(file) in _RECORD_SUFFIXES:
                 rows = read_rows(path, names, encoding)
@@ -121,6 +131,14 @@ def _folder_rows(folder: Path, names: Names, encoding: str | None) -> Rows:
                 if isinstance(row, Row) and row.values.keys().isdisjoint(label):
                     row.values.update(labels)
                 yield row
+
+
+def _with_subjects(rows: Rows, path: Path | None, label: tuple[str, ...], encoding: str | None) -> Rows:
+    subjects = read_subjects(path, encoding) if path else []
+    for row in rows:
+        if isinstance(row, Row) and isinstance(subjects, list):
+            row.values.update(dict.fromkeys(label[:1], subjects))
+        yield subjects if isinstance(subjects, Broken) else row
 
 
 def _unreadable_folder(error: OSError) -> None:

@@ -53,7 +53,8 @@ def read_records(
         locate(file)  # before any work is done on the files ahead of it
     files = files or [STANDARD_INPUT]
     needs_labels = labelled and (not may_lack_labels or fields.label is not None)
-    found = chain.from_iterable(_read_file(file, fields, labelled, needs_labels, on_broken) for file in files)
+    each_needs = needs_labels and not (may_lack_labels and len(files) > 1)
+    found = chain.from_iterable(_read_file(file, fields, labelled, each_needs, on_broken) for file in files)
     if not labelled:
         return map(itemgetter(0), found)
     names = ", ".join(map(name_of, files))

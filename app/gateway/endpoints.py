@@ -10,6 +10,7 @@ import msgspec
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from classmark.engine.errors import ClassmarkError
+from classmark.engine.result import MOST_RANKED
 from classmark.http.context import current
 from classmark.http.messages import Refusal, json_reply
 from classmark.http.views import attached_model, read_json, respond
@@ -33,6 +34,10 @@ class _DocumentsBody(msgspec.Struct, forbid_unknown_fields=True):
     ids: list[str | None] | None = None
 
 
+class _ClassifyBody(_DocumentsBody):
+    top: Annotated[int, msgspec.Meta(ge=1, le=MOST_RANKED)] | None = None
+
+
 @dataclass(frozen=True)
 class PostedDocuments:
     model: Model
@@ -41,8 +46,7 @@ class PostedDocuments:
     ids: list[str | None] | None
 
 
-def read_documents() -> PostedDocuments:
-    asked = read_json(_DocumentsBody)
+def read_documents(asked: _DocumentsBody) -> PostedDocuments:
     if asked.ids is not None and len(asked.ids) != len(asked.documents):
         raise Refusal(400, "request", 'Give one of "ids" for each of "documents", or leave "ids" out.')
     binding, model = attached_model(asked.index)
@@ -62,9 +66,13 @@ def _source(document: bytes, parse: Callable[[bytes], dict[str, Any]], text_fiel
 
 @blueprint.post("/classify")
 def classify() -> flask.Response:
-    """The object that each document would gain if it were written to the index."""
-    documents = read_documents()
-    return respond(json_reply({"results": documents.annotator.annotate(documents.sources, documents.ids)}))
+    """The object that each document would gain if it were written to the index, with names and a ranking."""
+    asked = read_json(_ClassifyBody)
+    documents = read_documents(asked)
+    results = documents.annotator.annotate(documents.sources, documents.ids, asked.top)
+    # Beside the results, since pipelines store those as they are.
+    names = documents.model.taxonomy.names_of(code for it in results for code in it.codes)
+    return respond(json_reply({"results": results} | ({"names": names} if names else {})))
 
 
 @blueprint.get("/health")
@@ -95,7 +103,7 @@ def match() -> flask.Response:
 
     Nothing is written, so an index that exists only to hold the profiles will do.
     """
-    documents = read_documents()
+    documents = read_documents(read_json(_DocumentsBody))
     model, fields = documents.model, documents.annotator.fields
     met: list[list[str]] = []
     total = 0

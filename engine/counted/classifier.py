@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from classmark.engine.classifier import ClassKeywords, Explanation, Step
+from classmark.engine.classifier import ClassKeywords, Explanation, Step, rank_densely
 from classmark.engine.compiled import Handle, handle_on
 from classmark.engine.counted.buffers import Parameters, Work, new_work, rules_of
 from classmark.engine.counted.lexicon import Lexicon, build_lexicon, keyword_keys, locate
@@ -16,12 +16,13 @@ from classmark.engine.counted.reading import GO_ON, begin, decide_texts, take
 from classmark.engine.counted.settings import METHOD_OPTIONS, CountedSettings
 from classmark.engine.distance import Vector, direction, entropy, magnitude, posterior
 from classmark.engine.modelfile import Section
-from classmark.engine.result import CLASSIFIED, LOW_CONFIDENCE, NO_CLASS, Decisions, undecided
+from classmark.engine.result import CLASSIFIED, LOW_CONFIDENCE, NO_CLASS, Decisions, Ranking, undecided
 from classmark.engine.taxonomy import Taxonomy
 from classmark.engine.text.alphabet import alphabet
 from classmark.engine.text.markup import plain_text, plain_texts
 from classmark.engine.text.tokeniser import split_words
 
+_NO_POSTERIORS = np.empty((0, 0), np.float32)
 _MOST_NAMED = 5
 
 
@@ -150,12 +151,24 @@ class CountedClassifier:
         """Nothing in it is written to, so threads share it."""
         return handle_on((alphabet(), self.lexicon, self.matrix, self.rules))
 
-    def decide(self, texts: Sequence[object], titles: Sequence[object] | None) -> Decisions:
+    def decide(
+        self, texts: Sequence[object], titles: Sequence[object] | None, posteriors: Vector = _NO_POSTERIORS
+    ) -> Decisions:
         bodies, heads = plain_texts(texts), None if titles is None else plain_texts(titles)
         assert heads is None or len(heads) == len(bodies)
         decisions = undecided(len(bodies))
-        decide_texts(self._handle, id(heads) if heads else 0, id(bodies), decisions)
+        decide_texts(self._handle, id(heads) if heads else 0, id(bodies), decisions, posteriors)
         return decisions
+
+    def rank(
+        self, texts: Sequence[object], titles: Sequence[object] | None, top: int
+    ) -> tuple[Decisions, Ranking]:
+        def decide_some(rows: slice, posteriors: Vector) -> tuple[Decisions, Vector]:
+            decided = self.decide(texts[rows], None if titles is None else titles[rows], posteriors)
+            # The sequential method's confidence is from before it dropped the last rivals.
+            return decided, np.minimum(posteriors, decided["confidence"][:, None].astype(np.float32))
+
+        return rank_densely(decide_some, len(texts), len(self.taxonomy.classes), top)
 
     def explain(self, text: str, title: str) -> Explanation:
         tracer = Tracer(self.taxonomy.classes, self.spellings, self.lexicon, self.matrix, self.rules)

@@ -10,6 +10,7 @@ from classmark.engine.counted.buffers import Parameters, Work, new_work
 from classmark.engine.counted.lexicon import Lexicon, Occurrences, advance
 from classmark.engine.counted.matrix import ProbabilityMatrix
 from classmark.engine.counted.settings import MOST_READ
+from classmark.engine.distance import posterior
 from classmark.engine.intrinsics import text_at
 from classmark.engine.result import Decisions
 from classmark.engine.text.alphabet import LAST_CHARACTER, Alphabet
@@ -85,8 +86,8 @@ def _read_field(
 
 
 @kernel
-def decide_texts(handle: Handle, titles: int, texts: int, out: Decisions) -> None:
-    """`titles` and `texts` are the ids of tuples as long as `out`; 0 for no titles."""
+def decide_texts(handle: Handle, titles: int, texts: int, out: Decisions, posteriors: Any) -> None:
+    """`titles` (or 0) and `texts` are the ids of tuples as long as `out`. `posteriors` may be empty."""
     letters, lexicon, matrix, rules = handle.held
     work = new_work(len(matrix.log_priors))
     page, edges = np.empty(PAGE_BYTES, np.uint8), np.empty(PAGE_BYTES, np.uint32)
@@ -100,6 +101,8 @@ def decide_texts(handle: Handle, titles: int, texts: int, out: Decisions) -> Non
                 outcome, read = _read_field(text, letters, lexicon, matrix, rules, work, scratch)
                 out[index]["read"] += read
         _conclude(matrix, rules, work, outcome, out[index])
+        if len(posteriors):
+            posterior(work.sums[work.progress[0]["good"] if rules.revised else 0], posteriors[index])
 
 
 @kernel

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import expit, log_softmax, softmax
+
+from classmark.engine.fitted.ranking import further_signs
 
 Floats = NDArray[np.float32]
 
@@ -13,9 +15,15 @@ USUAL_MIX = np.array([4.0, 0.5, 0.2])  # where there is little to judge by, the 
 LEAST_CONFIDENCE = 0.5  # a class that is likelier wrong than right is never `classified`
 _DOUBT_UNIT = 0.1  # brings it to the scale of the other two that are fitted with it
 
+UNMEASURED_TRUST = 0.5  # so that no text is `classified` on the strength of guesses alone
+_UNDER_FLOOR = 0.03  # the share of held-out texts that are given up, to turn away those of no class
+_HIGHEST_FLOOR = 0.5  # of the median: where all texts are alike, a new one need not be
+_FLOOR_STEPS = 12  # log odds from the floor up to the median
+
 _LEAST_FURTHER_LABELS = 5
 _WORTHWHILE = 0.5  # a class is given where it is likelier right than wrong
 _RELUCTANCE = 32  # the gain that a class's threshold must show to move all the way
+_RANKED = 10  # of a text's classes, that a ranking is calibrated on
 _RIVALRIES = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 
 Mask = NDArray[np.bool_]
@@ -29,6 +37,7 @@ class Judged:
     lengths: Floats
     primary: NDArray[np.int32]
     labels: NDArray[np.bool_]  # (texts, classes)
+    known: Floats  # each text's share of known keywords
 
 
 @dataclass(frozen=True)
@@ -113,6 +122,25 @@ def confidence_threshold(confidence: Floats, right: NDArray[np.bool_], precision
     return max(float(least), LEAST_CONFIDENCE)
 
 
+def expected_threshold(confidence: Floats, precision: float) -> float:
+    """The same from a few labels, whose hits and misses are too noisy to count, though enough for a curve."""
+    ranked = np.sort(confidence)[::-1]
+    holds = np.cumsum(ranked) >= precision * np.arange(1, len(ranked) + 1)
+    return max(float(ranked[holds].min(initial=precision)), LEAST_CONFIDENCE)
+
+
+def support_floor(supports: Floats) -> tuple[float, float]:
+    """The floor and its steepness, from the `support` of each held-out text."""
+    floor, median = np.quantile(supports, [_UNDER_FLOOR, 0.5]).tolist()
+    floor = min(floor, _HIGHEST_FLOOR * median)
+    return floor, _FLOOR_STEPS / max(median - floor, 1e-3)
+
+
+def belonging(supports: Floats, floor: float, steepness: float) -> Floats:
+    """The most confidence that texts with this support get."""
+    return np.asarray(expit((supports - floor) * steepness))
+
+
 def standings(scores: Floats, confidence: Floats, rivalry: float) -> Floats:
     """Scores over their text's baseline: the mean class at a rivalry of 0, all classes together at 1.
 
@@ -151,3 +179,22 @@ def class_thresholds(scores: Floats, confidence: Floats, labels: Mask) -> tuple[
     by_shift = np.stack([(gains * (standing >= common + shift)).sum(axis=0) for shift in shifts])
     best = (by_shift - _RELUCTANCE * np.linspace(-1, 1, 31)[:, None] ** 2).argmax(axis=0)
     return rivalry, (common + shifts[best]).astype(np.float32)
+
+
+def further_odds(posteriors: Floats, primary: NDArray[np.int32], labels: Mask) -> tuple[float, ...]:
+    """What `ranking.chances` takes: a logistic fit over each text's likeliest classes but its first label."""
+    if labels.sum() - len(labels) < _LEAST_FURTHER_LABELS:
+        return ()
+    logs, mean = further_signs(posteriors)
+    rows, classes = np.arange(len(logs))[:, None], np.argsort(-logs, axis=1, kind="stable")[:, :_RANKED]
+    is_open = classes != primary[:, None]
+    signs = np.stack(np.broadcast_arrays(logs[rows, classes], mean, 1.0), axis=2)[is_open]
+    applies = labels[rows, classes][is_open]
+
+    def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        odds = signs @ weights
+        surprise = np.logaddexp(0, np.where(applies, -odds, odds)).sum()
+        return surprise + weights @ weights / 2, (expit(odds) - applies) @ signs + weights
+
+    bounds = [(0.05, None), (None, None), (None, None)]
+    return tuple(map(float, minimize(loss, [0.5, 0, 0], jac=True, bounds=bounds).x))

@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from classmark.engine.classifier import ClassKeywords, Explanation, Step
+from classmark.engine.classifier import ClassKeywords, Explanation, Step, rank_densely
 from classmark.engine.compiled import Handle, handle_on, kernel, specialised
 from classmark.engine.distance import direction, entropy, magnitude
 from classmark.engine.fitted.deciding import HAS_MARKUP, decide
 from classmark.engine.fitted.features import READ_LIMIT
+from classmark.engine.fitted.ranking import chances
 from classmark.engine.fitted.reading import (
     Floats,
     Reader,
@@ -29,7 +30,7 @@ from classmark.engine.fitted.reading import (
 from classmark.engine.fitted.vectors import Vectors, check_vectors
 from classmark.engine.intrinsics import text_at
 from classmark.engine.modelfile import Section
-from classmark.engine.result import DECISION, NO_CLASS, Decisions
+from classmark.engine.result import DECISION, NO_CLASS, Decisions, Ranking
 from classmark.engine.taxonomy import Taxonomy
 from classmark.engine.text.keyword_table import find_rows
 from classmark.engine.text.markup import plain_text, plain_texts
@@ -40,6 +41,7 @@ U = np.uint64
 
 _REACH = READ_LIMIT + PAGE + LONGEST_WORD  # the last page may begin just under the limit
 _EXPLAINED_CLASSES = 5
+_REST_SHOWN = "(none of these)"
 _RECORD = DECISION.itemsize
 _NO_POSTERIORS = np.empty((0, 0), np.float32)
 
@@ -52,7 +54,7 @@ def _trace(handle: Handle, fields: int, sizes: tuple[int, int]) -> Any:
     hashes, edges = np.empty(PAGE_BYTES // 2, np.uint64), np.empty(PAGE_BYTES, np.uint32)
     classes = reader.class_count
     old, gain = np.zeros(classes, np.float32), np.zeros(classes, np.float32)
-    tally, step = ReadSoFar(0, 0, 0.0, False), 0
+    tally, step = ReadSoFar(0, 0, 0.0, False, 0.0), 0
     for index in range(2):
         field, position, before = text_at(fields, index), 0, (0, U(0), False)
         while before[0] < sizes[index] and position < field[1]:
@@ -116,8 +118,14 @@ class Fitted:
     thresholds: Floats
     scales: Scales
     listed: list[list[list[tuple[str, float]]]]  # by class: keywords for, keywords against
+    further: tuple[float, ...] = ()  # see `ranking.chances`
     # Readers not in use. A call takes one, so there are only ever as many as calls at once.
     _idle: list[Handle] = field(default_factory=list, init=False, repr=False)
+
+    @property
+    def _has_rest(self) -> bool:
+        """Whether the arrays have one more class than the taxonomy, for the texts that are in none."""
+        return len(self.bias) > len(self.taxonomy.classes)
 
     def _take_reader(self) -> Handle:
         try:
@@ -128,12 +136,13 @@ class Fitted:
     def _new_reader(self) -> Handle:
         codes = self.taxonomy.codes
         place = {code: index for index, code in enumerate(codes)}
-        parents = [place.get(self.taxonomy.parents.get(code, ""), NO_CLASS) for code in codes]
+        parents = [next(map(place.get, self.taxonomy.parents_of(code)), NO_CLASS) for code in codes]
         bias = padded(self.bias, -np.inf)
         arrays = {**self.vectors._asdict(), "bias": bias, "thresholds": padded(self.thresholds, np.inf)}
         reader = Reader(
             **{name: _frozen(array) for name, array in arrays.items()},
             class_count=len(self.bias),
+            rest=len(self.bias) - 1 if self._has_rest else NO_CLASS,
             width=self.vectors.values.shape[1],
             parents=np.array(parents if self.taxonomy.parents else [], np.int16),
             scales=self.scales,
@@ -153,7 +162,7 @@ class Fitted:
         posteriors: Floats = _NO_POSTERIORS,
         is_plain: bool = False,
     ) -> Decisions:
-        """`posteriors`, if given, gets a row for each text that is not unclassified."""
+        """`posteriors`, if given, gets a row for each text with a known keyword."""
         texts, titles = tuple(texts), () if titles is None else tuple(titles)
         assert not titles or len(titles) == len(texts)
         decisions = np.ndarray(len(texts), DECISION, bytearray(len(texts) * _RECORD))  # np.zeros is slower
@@ -172,10 +181,19 @@ class Fitted:
         return decisions
 
     def posteriors(self, texts: Sequence[object], titles: Sequence[object] | None) -> Floats:
-        """(texts, classes); a row of zeros for a text that is unclassified."""
-        rows = np.zeros((len(texts), len(self.bias)), np.float32)
+        """(texts, classes); a row of zeros for a text with no known keyword."""
+        rows = np.zeros((len(texts), len(self.taxonomy.classes)), np.float32)
         self.decide(texts, titles, rows)
         return rows
+
+    def rank(
+        self, texts: Sequence[object], titles: Sequence[object] | None, top: int
+    ) -> tuple[Decisions, Ranking]:
+        def decide_some(rows: slice, posteriors: Floats) -> tuple[Decisions, Floats]:
+            decided = self.decide(texts[rows], None if titles is None else titles[rows], posteriors)
+            return decided, chances(posteriors, decided["confidence"], self.further)
+
+        return rank_densely(decide_some, len(texts), len(self.taxonomy.classes), top)
 
     def explain(self, text: str, title: str) -> Explanation:
         title, text = plain_text(title, _REACH), plain_text(text, _REACH)
@@ -183,9 +201,9 @@ class Fitted:
         of_title, read = self.decide(["", text], [title, title], posteriors, is_plain=True)["read"].tolist()
         words = split_words(title[:of_title]), split_words(text[: read - of_title])
         handle = self._take_reader()
-        steps = trace(handle, (title, text), words, self.taxonomy.classes)
+        steps = trace(handle, (title, text), words, (*self.taxonomy.classes, _REST_SHOWN)[: len(self.bias)])
         self._idle.append(handle)
-        posterior = zip(self.taxonomy.classes, posteriors[1].tolist(), strict=True)
+        posterior = zip(self.taxonomy.classes, posteriors[1].tolist(), strict=False)
         likeliest = sorted((pair for pair in posterior if pair[1] > 0), key=lambda pair: -pair[1])
         return Explanation(title, text, steps, read, tuple(likeliest[:_EXPLAINED_CLASSES]))
 
@@ -196,11 +214,12 @@ class Fitted:
 
     def pack(self) -> Section:
         arrays = {**self.vectors._asdict(), "bias": self.bias, "thresholds": self.thresholds}
-        return Section({"scales": self.scales._asdict(), "keywords": self.listed}, arrays)
+        values = {"scales": self.scales._asdict(), "keywords": self.listed, "rest": self._has_rest}
+        return Section(values | ({"further": self.further} if self.further else {}), arrays)
 
 
 def unpack(section: Section, taxonomy: Taxonomy) -> Fitted:
-    arrays, classes = section.arrays, len(taxonomy.classes)
+    arrays, classes = section.arrays, len(taxonomy.classes) + bool(section.values.get("rest"))
     vectors = Vectors(*(arrays[name] for name in Vectors._fields))
     check_vectors(vectors, classes)
     if not all(
@@ -209,4 +228,5 @@ def unpack(section: Section, taxonomy: Taxonomy) -> Fitted:
     ):
         raise ValueError("the classes and their weights differ in number")
     scales = Scales(**{name: float(value) for name, value in section.values["scales"].items()})
-    return Fitted(taxonomy, vectors, arrays["bias"], arrays["thresholds"], scales, section.values["keywords"])
+    listed, further = section.values["keywords"], tuple(map(float, section.values.get("further", ())))
+    return Fitted(taxonomy, vectors, arrays["bias"], arrays["thresholds"], scales, listed, further)

@@ -16,6 +16,7 @@ from classmark.engine.fitted.reading import (
     Floats,
     Reader,
     ReadSoFar,
+    Scales,
     add_keys,
     add_queued,
     count_keys,
@@ -23,6 +24,7 @@ from classmark.engine.fitted.reading import (
     forget,
     queue_row,
     settle,
+    support,
     unknown_words_matter,
 )
 from classmark.engine.intrinsics import text_at
@@ -114,7 +116,7 @@ def _second_subject(reader: Reader, tally: ReadSoFar, primary: int) -> int:
         reader.scores[U(index)] = reader.sums[U(index)] / length + reader.bias[U(index)]
     reader.scores[primary] = -np.inf
     best = direction(reader.scores)
-    return best if reader.scores[best] >= _SECOND_SUBJECT else NO_CLASS
+    return best if reader.scores[best] >= _SECOND_SUBJECT and best != reader.rest else NO_CLASS
 
 
 @inline
@@ -131,7 +133,7 @@ def _further_classes(reader: Reader, tally: ReadSoFar, decision: Any) -> None:
 @inline
 def _read(reader: Reader, title: Text, text: Text, is_plain: bool) -> tuple[ReadSoFar, int]:
     """Leaves the posterior in the reader. Returns the tally, and the characters read or HAS_MARKUP."""
-    tally, read = ReadSoFar(0, 0, 0.0, False), 0
+    tally, read = ReadSoFar(0, 0, 0.0, False, 0.0), 0
     for in_title in (True, False):
         field = title if in_title else text
         position, look, before = 0, FIRST_LOOK, (0, U(0), False)
@@ -157,7 +159,7 @@ def _add_sure_ancestors(reader: Reader, decision: Any) -> None:
     masses = reader.masses
     for code in range(len(masses)):
         masses[code] = 0
-    for index in range(reader.class_count):
+    for index in range(reader.class_count - (reader.rest != NO_CLASS)):
         ancestor = reader.parents[index]
         while ancestor != NO_CLASS:
             masses[ancestor] += reader.posterior[index]
@@ -168,17 +170,39 @@ def _add_sure_ancestors(reader: Reader, decision: Any) -> None:
 
 
 @inline
+def _runner_up(reader: Reader, primary: int) -> int:
+    scores, hidden = reader.scores, primary if reader.rest == NO_CLASS else reader.rest
+    kept = scores[primary], scores[hidden]
+    scores[primary] = scores[hidden] = -np.inf
+    second = direction(scores)
+    scores[primary], scores[hidden] = kept
+    return NO_CLASS if second == primary else second
+
+
+@inline
+def _temper(scales: Scales, score: float, tally: ReadSoFar, decision: Any) -> None:
+    """Hold the confidence under the chance that the text is in any class, and set the status."""
+    known = tally.known / max(tally.square, 1e-9)
+    lack = (scales.floor - support(score, known, decision.confidence)) * scales.steepness
+    belongs = 1 / (1 + np.exp(min(lack, 50.0))) if lack > -20 else 1.0
+    share = scales.trust * min(belongs / decision.confidence, 1.0)
+    decision.confidence *= share
+    decision.magnitude *= share * share
+    decision.status = CLASSIFIED if decision.confidence >= scales.threshold else LOW_CONFIDENCE
+
+
+@inline
 def _decide(reader: Reader, tally: ReadSoFar, decision: Any) -> None:
     primary = direction(reader.scores)
+    if primary == reader.rest:
+        return
     decision.primary, decision.confidence = primary, reader.posterior[primary]
     decision.magnitude = magnitude(reader.posterior)
-    decision.status = CLASSIFIED if decision.confidence >= reader.scales.threshold else LOW_CONFIDENCE
-    best, reader.scores[primary] = reader.scores[primary], -np.inf
-    decision.runner_up = direction(reader.scores)
-    reader.scores[primary] = best
+    decision.runner_up, score = _runner_up(reader, primary), float(reader.scores[primary])
     if len(reader.parents) and decision.confidence <= 0.5:
         _add_sure_ancestors(reader, decision)
     _further_classes(reader, tally, decision)
+    _temper(reader.scales, score, tally, decision)
 
 
 @kernel
@@ -201,7 +225,7 @@ def decide(
         elif tally.rows or tally.has_stem:
             _decide(reader, tally, decision)
             if index < len(posteriors):
-                for place in range(reader.class_count):
+                for place in range(min(reader.class_count, posteriors.shape[1])):
                     posteriors[index, place] = reader.posterior[place]
         forget(reader, tally)
     return marked

@@ -4,7 +4,7 @@ Each stage is a short loop of its own over the page. That lets the processor ove
 keywords, which a single loop that took each word to the end would meet one after another.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,6 +46,9 @@ class Scales(NamedTuple):
     threshold: float  # the confidence that `classified` takes
     rivalry: float = 0.0  # how far a further class competes with the primary one; see `further.standings`
     safe_magnitude: float = 0.9  # at which reading stops
+    floor: float = -1e9  # the `support` at which a text is as likely to be in none of the classes
+    steepness: float = 1.0
+    trust: float = 1.0  # the share of its posterior that a confidence may claim
 
 
 class ReadSoFar(NamedTuple):
@@ -55,6 +58,7 @@ class ReadSoFar(NamedTuple):
     unknown: int  # entries of `Reader.unknown`
     square: float  # the text's squared length
     has_stem: bool  # whether an unknown word began like a known one
+    known: float  # the part of `square` that known keywords give
 
 
 class Reader(NamedTuple):
@@ -65,6 +69,7 @@ class Reader(NamedTuple):
     factors: Floats
     width: int
     class_count: int
+    rest: int  # the last class, if it stands for "none of these" and is never given; or else NO_CLASS
     bias: Floats  # this, and all else that is by class, is `padded`
     thresholds: Floats
     parents: NDArray[np.int16]  # by position in the taxonomy's codes; empty where there are none
@@ -87,6 +92,15 @@ class Reader(NamedTuple):
     scores: Floats
     posterior: Floats
     masses: Floats  # by position in the taxonomy's codes
+
+
+@inline
+def support(best: Any, known: Any, posterior: Any) -> Any:
+    """How well a text belongs to its class, by its score, its share of known keywords and its posterior.
+
+    A posterior takes for granted that the text has one of the classes, and so is high for want of rivals.
+    """
+    return best * known * known + 0.5 * np.log(posterior / (1.001 - posterior))
 
 
 def padded(by_class: Floats, filler: float) -> Floats:
@@ -182,7 +196,7 @@ def _repeat_unknown(reader: Reader, key: np.uint64, known: int) -> tuple[int, np
 @inline
 def _borrow(reader: Reader, words: int, tally: ReadSoFar) -> ReadSoFar:
     """Add the vectors of the known pieces of the page's unknown words."""
-    rows, unknown, square, has_stem = tally
+    rows, unknown, square, has_stem, known = tally
     pieces = 0
     for word in range(words):
         if reader.found[U(word)]:
@@ -204,7 +218,7 @@ def _borrow(reader: Reader, words: int, tally: ReadSoFar) -> ReadSoFar:
         queue_row(reader, queued, whole(reader.found[U(piece)]), reader.amounts[U(piece)])
         queued += reader.found[U(piece)] != 0
     add_queued(reader, queued)
-    return ReadSoFar(rows, unknown, square, has_stem)
+    return ReadSoFar(rows, unknown, square, has_stem, known)
 
 
 @inline
@@ -226,7 +240,7 @@ def count_keys(reader: Reader, words: int, keys: int, tally: ReadSoFar) -> tuple
         prefetch(reader.values, start + reader.width - 1)
     for word in range(words):
         missed += reader.found[U(word)] == 0
-    return ReadSoFar(rows, tally.unknown, tally.square, tally.has_stem), missed
+    return ReadSoFar(rows, tally.unknown, tally.square, tally.has_stem, tally.known), missed
 
 
 @inline
@@ -239,9 +253,8 @@ def unknown_words_matter(missed: int, words: int) -> bool:
 def count_unknown(reader: Reader, words: int, missed: int, tally: ReadSoFar, borrow: bool) -> ReadSoFar:
     if missed and borrow:
         return _borrow(reader, words, tally)
-    return ReadSoFar(
-        tally.rows, tally.unknown, tally.square + missed * reader.scales.unknown_square, tally.has_stem
-    )
+    square = tally.square + missed * reader.scales.unknown_square
+    return ReadSoFar(tally.rows, tally.unknown, square, tally.has_stem, tally.known)
 
 
 @inline
@@ -266,7 +279,7 @@ def settle(reader: Reader, tally: ReadSoFar) -> ReadSoFar:
         gap = (best - reader.scores[U(index)]) * heat
         reader.posterior[U(index)] = -gap / (F(1) + doubt * gap) if gap < F(np.inf) else F(-np.inf)
     posterior(reader.posterior, reader.posterior)
-    return ReadSoFar(tally.rows, tally.unknown, square, tally.has_stem)
+    return ReadSoFar(tally.rows, tally.unknown, square, tally.has_stem, tally.known + float(gained))
 
 
 @inline

@@ -174,6 +174,12 @@ class Space:
     texts: sparse.csr_array  # (texts, features), each divided by its length
     lengths: NDArray[np.float32]
 
+    def known_shares(self, worth: sparse.csr_array) -> NDArray[np.float32]:
+        """Of each text's squared length, the share that comes from keywords that are features."""
+        squares = worth.power(2)
+        known = squares[:, self.keywords] @ self.squares[self.keywords]
+        return np.asarray(known / np.maximum(squares @ self.squares, 1e-9), np.float32)
+
 
 @kernel
 def _class_frequencies(

@@ -4,6 +4,7 @@ import operator
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, islice, repeat
 
 import numpy as np
@@ -42,7 +43,10 @@ class Comparison:
 
 @dataclass(frozen=True)
 class ClassifierReport:
-    """Shares run from 0 to 1. A prediction is right if its primary class is the document's first label."""
+    """Shares run from 0 to 1. A prediction is right if its primary class is the document's first label.
+
+    Where labels are `unordered`, any of them will do, and the scores by class are of all the subjects given.
+    """
 
     name: str
     documents: int
@@ -50,6 +54,12 @@ class ClassifierReport:
     accuracy_interval: tuple[float, float]
     accuracy_classified: float | None
     accuracy_any_label: float
+    unordered: bool
+    f1_at_5: float
+    ndcg_at_5: float
+    precision_at_1: float
+    precision_at_3: float
+    precision_at_5: float
     coverage: float  # the share with the status `classified`
     unclassified: int
     unlabelled: int  # left out of every figure
@@ -87,6 +97,8 @@ def score(predictions: Mapping[str, Predictions], unlabelled: int) -> Classifier
     """The report on the first predictions, compared with the second if there are any."""
     if len(predictions) not in (1, 2):
         raise ClassmarkError(f"Evaluation takes one model or two, not {len(predictions)}.")
+    if any(it.unordered for it in predictions.values()):
+        predictions = {name: replace(it, unordered=True) for name, it in predictions.items()}
     rights = [is_right(it) for it in predictions.values()]
     first, *others = map(_report, predictions, predictions.values(), rights, repeat(unlabelled))
     if not others:
@@ -103,8 +115,8 @@ def _primaries(predictions: Predictions) -> Iterable[str | None]:
 
 
 def is_right(predictions: Predictions) -> NDArray[np.bool_]:
-    firsts = map(operator.itemgetter(0), predictions.labels)
-    return np.fromiter(map(operator.eq, firsts, _primaries(predictions)), bool, len(predictions.labels))
+    wanted = predictions.labels if predictions.unordered else [labels[:1] for labels in predictions.labels]
+    return np.fromiter(map(operator.contains, wanted, _primaries(predictions)), bool, len(wanted))
 
 
 def _report(
@@ -112,9 +124,13 @@ def _report(
 ) -> ClassifierReport:
     total, classified = len(right), predictions.classified
     pairs = Counter(zip(predictions.labels, _primaries(predictions), strict=True))
-    matrix = measures.confusion_matrix(pairs)
-    by_class = measures.breakdown(measures.primary_outcomes(matrix), predictions.classes)
     several = any(len(labels) > 1 for labels, _ in pairs)
+    unordered = several and predictions.unordered
+    matrix = [] if unordered else measures.confusion_matrix(pairs)
+    breakdown = partial(measures.breakdown, order=predictions.classes, names=predictions.names)
+    by_class = breakdown(
+        measures.subject_outcomes(predictions) if unordered else measures.primary_outcomes(matrix)
+    )
     guessed = predictions.column("primary") != NO_CLASS
     stated, magnitude = predictions.column("confidence")[guessed], predictions.column("magnitude")[guessed]
     read = float(predictions.column("read").sum())
@@ -125,6 +141,8 @@ def _report(
         accuracy_interval=measures.interval(float(right.mean()), total),
         accuracy_classified=float(right[classified].mean()) if classified.any() else None,
         accuracy_any_label=sum(count for (labels, it), count in pairs.items() if it in labels) / total,
+        unordered=unordered,
+        **measures.ranking_scores(predictions)._asdict(),
         coverage=float(classified.mean()),
         unclassified=int(total - guessed.sum()),
         unlabelled=unlabelled,
@@ -134,7 +152,9 @@ def _report(
         micro=by_class.micro,
         macro=by_class.macro,
         classes=by_class.classes,
-        multi_label=measures.breakdown(measures.code_outcomes(predictions), predictions.classes)
+        multi_label=by_class
+        if unordered
+        else breakdown(measures.code_outcomes(predictions))
         if several
         else None,
         most_confused=[it for it in matrix if it.predicted not in (None, it.label)][:_MOST_CONFUSED],
@@ -149,7 +169,7 @@ def _unknown_labels(predictions: Predictions) -> dict[str, int]:
     unknown: Counter[str] = Counter()
     rest = iter(predictions.labels)
     for result in predictions.results:
-        known = set(result.taxonomy.codes)
+        known = result.taxonomy.known
         for labels, count in Counter(islice(rest, len(result))).items():
             if not known.issuperset(labels):
                 unknown.update({label: count for label in labels if label not in known})

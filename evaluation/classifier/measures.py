@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.evaluation.classifier.predictions import Labels, Predictions
+from classmark.evaluation.classifier.predictions import RANKED, Labels, Predictions
 
 Outcomes = Mapping[tuple[Labels, Labels], int]
 """How many documents have each pair of true and predicted classes. Far fewer pairs than documents."""
@@ -34,6 +35,7 @@ class ClassScores:
     f1: float
     support: int
     predicted: int
+    name: str = ""  # the code, unless the taxonomy gives another
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ class Confusion:
     count: int
 
 
-def breakdown(outcomes: Outcomes, order: Sequence[str]) -> Breakdown:
+def breakdown(outcomes: Outcomes, order: Sequence[str], names: Mapping[str, str]) -> Breakdown:
     """Over the classes that are a label or a prediction. An undefined score adds 0 to the macro mean."""
     hits: Counter[str] = Counter()
     support: Counter[str] = Counter()
@@ -65,15 +67,18 @@ def breakdown(outcomes: Outcomes, order: Sequence[str]) -> Breakdown:
             hits[code] += count * (code in labels)
     seen = support.keys() | predicted.keys()
     codes = tuple(code for code in dict.fromkeys(chain(order, sorted(seen))) if code in seen)
-    classes = [_class_scores(code, hits[code], support[code], predicted[code]) for code in codes]
+    classes = [
+        _class_scores(code, hits[code], support[code], predicted[code], names.get(code, code))
+        for code in codes
+    ]
     whole = _class_scores("", hits.total(), support.total(), predicted.total())
     macro = (fmean(getattr(it, name) or 0 for it in classes) for name in ("precision", "recall", "f1"))
     return Breakdown(Scores(whole.precision or 0.0, whole.recall or 0.0, whole.f1), Scores(*macro), classes)
 
 
-def _class_scores(code: str, hits: int, support: int, predicted: int) -> ClassScores:
+def _class_scores(code: str, hits: int, support: int, predicted: int, name: str = "") -> ClassScores:
     precision, recall = (hits / total if total else None for total in (predicted, support))
-    return ClassScores(code, precision, recall, 2 * hits / (support + predicted), support, predicted)
+    return ClassScores(code, precision, recall, 2 * hits / (support + predicted), support, predicted, name)
 
 
 def primary_outcomes(confusions: Sequence[Confusion]) -> Outcomes:
@@ -90,6 +95,35 @@ def code_outcomes(predictions: Predictions) -> Outcomes:
         true = scored.intersection(chain.from_iterable(map(lineage, labels)))
         outcomes[tuple(true), tuple(scored.intersection(codes))] += count
     return outcomes
+
+
+def subject_outcomes(predictions: Predictions) -> Outcomes:
+    """Every label against every subject given. In a thesaurus, ancestors would outnumber both."""
+    given = chain.from_iterable(result.given for result in predictions.results)
+    return Counter(zip(predictions.labels, map(tuple, given), strict=True))
+
+
+class RankingScores(NamedTuple):
+    f1_at_5: float
+    ndcg_at_5: float
+    precision_at_1: float
+    precision_at_3: float
+    precision_at_5: float
+
+
+def ranking_scores(predictions: Predictions) -> RankingScores:
+    """Means over documents, as in Annif. Precision is over the classes ranked, which may be fewer than k."""
+    ranked = [some for result in predictions.results for some in result.ranked]
+    hits = np.zeros((len(ranked), RANKED))
+    for row, (some, labels) in enumerate(zip(ranked, predictions.labels, strict=True)):
+        hits[row, : len(some)] = [it.code in labels for it in some]
+    given, true = (np.array(list(map(len, it))) for it in (ranked, predictions.labels))
+    discounts = 1 / np.log2(np.arange(RANKED) + 2)
+    ndcg = hits @ discounts / np.cumsum(discounts)[np.minimum(true, RANKED) - 1]
+    precisions = (hits[:, :k].sum(axis=1) / np.clip(given, 1, k) for k in (1, 3, 5))
+    return RankingScores(
+        *(float(it.mean()) for it in (2 * hits.sum(axis=1) / (given + true), ndcg, *precisions))
+    )
 
 
 def confusion_matrix(pairs: Mapping[tuple[Labels, str | None], int]) -> list[Confusion]:

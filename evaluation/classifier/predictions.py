@@ -16,6 +16,7 @@ from classmark.model.model import Model
 from classmark.topics.columns import Columns, as_column, columns_of
 
 Labels = tuple[str, ...]
+RANKED = 5
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class Predictions:
     results: tuple[Result, ...]
     characters: int
     seconds: float
+    unordered: bool  # whether any of a document's labels will do as its primary class
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -84,6 +86,7 @@ class Predictions:
             tuple(result for part in parts for result in part.results),
             sum(part.characters for part in parts),
             sum(part.seconds for part in parts),
+            any(part.unordered for part in parts),
         )
 
     def column(self, name: str) -> NDArray[np.float64]:
@@ -94,15 +97,28 @@ class Predictions:
         return np.asarray(self.column("status") == CLASSIFIED)
 
     @property
+    def names(self) -> dict[str, str]:
+        return {code: name for result in self.results for code, name in result.taxonomy.names.items()}
+
+    @property
     def classes(self) -> list[str]:
         """Those that a model knows, similar ones side by side."""
         return list(dict.fromkeys(code for result in self.results for code in result.taxonomy.classes))
 
 
 def predict(model: Model, documents: LabelledSet) -> Predictions:
+    unordered = model.method == "subjects"
     model.classify([""])  # so that loading the kernel is not timed
     start = time.perf_counter()
-    result = model.classify(documents.texts, documents.titles, fields=documents.fields)
+    result = model.classify(
+        documents.texts, documents.titles, documents.fields, top=RANKED if unordered else None
+    )
     seconds = time.perf_counter() - start
     characters = sum([len(it) for it in chain(documents.texts, documents.titles) if isinstance(it, str)])
-    return Predictions(documents.labels, (result,), characters, seconds)
+    if not unordered:  # there, ranking takes longer than indexing would
+        result = model.classify(documents.texts, documents.titles, fields=documents.fields, top=RANKED)
+    meant = {
+        labels: tuple(dict.fromkeys(chain.from_iterable(map(model.taxonomy.meant_by, labels))))
+        for labels in set(documents.labels)
+    }
+    return Predictions([meant[it] for it in documents.labels], (result,), characters, seconds, unordered)

@@ -19,17 +19,25 @@ from classmark.evaluation.report.sections import (
 )
 
 _MATRIX_CLASSES = 40
+_LISTED_CLASSES = 300
 _WORTHWHILE_GAIN = 0.01
 _MEASURES: dict[str, Callable[[ClassifierReport], str]] = {
+    "F1@5": lambda it: decimal(it.f1_at_5) if it.multi_label else "",
+    "nDCG@5": lambda it: decimal(it.ndcg_at_5) if it.multi_label else "",
+    "Precision@1 / 3 / 5": lambda it: _precisions(it) if it.multi_label else "",
     "Accuracy, all documents": lambda it: percent(it.accuracy),
     "Accuracy, classified documents": lambda it: percent(it.accuracy_classified),
-    "Accuracy, against any label": lambda it: percent(it.accuracy_any_label) if it.multi_label else "",
+    "Accuracy, against any label": lambda it: percent(it.accuracy_any_label) if _has_both(it) else "",
     "Classified": lambda it: percent(it.coverage),
     "Unclassified documents": lambda it: f"{it.unclassified:,}",
     "Micro precision / recall / F1": lambda it: _scores(it.micro),
     "Macro precision / recall / F1": lambda it: _scores(it.macro),
-    "Multi-label micro P / R / F1": lambda it: _scores(it.multi_label.micro) if it.multi_label else "",
-    "Multi-label macro P / R / F1": lambda it: _scores(it.multi_label.macro) if it.multi_label else "",
+    "Multi-label micro P / R / F1": lambda it: (
+        _scores(it.multi_label.micro) if it.multi_label and _has_both(it) else ""
+    ),
+    "Multi-label macro P / R / F1": lambda it: (
+        _scores(it.multi_label.macro) if it.multi_label and _has_both(it) else ""
+    ),
     "Calibration error": lambda it: percent(it.calibration.expected_error if it.calibration else None),
     "Text read": lambda it: percent(it.share_read),
     "Documents an hour": lambda it: f"{it.documents_per_hour:,}",
@@ -48,6 +56,12 @@ def classifier_page(report: ClassifierReport) -> Page:
         Figure("Macro F1", decimal(report.macro.f1), f"over {len(report.classes):,} classes"),
         Figure("Text read", percent(report.share_read), "before deciding"),
     ]
+    if report.unordered:
+        ranked = [
+            ("F1@5", report.f1_at_5, "of the five likeliest"),
+            ("nDCG@5", report.ndcg_at_5, "of their order"),
+        ]
+        figures = [*(Figure(name, decimal(value), note) for name, value, note in ranked), *figures[:2]]
     rows = [[name, *map(show, reports)] for name, show in _MEASURES.items() if show(report)]
     sections = [
         ReportSection("Summary", "", Table(["Measure", *(it.name for it in reports)], rows)),
@@ -66,9 +80,23 @@ def _scores(scores: Scores | ClassScores) -> str:
     return " / ".join(map(decimal, (scores.precision, scores.recall, scores.f1)))
 
 
+def _precisions(report: ClassifierReport) -> str:
+    return " / ".join(map(decimal, (report.precision_at_1, report.precision_at_3, report.precision_at_5)))
+
+
+def _has_both(report: ClassifierReport) -> bool:
+    """Whether it scores the first label, and all labels besides."""
+    return bool(report.multi_label) and not report.unordered
+
+
 def _verdict(report: ClassifierReport) -> str:
     if report.comparison:
         return _compared(report, report.comparison)
+    if report.unordered:
+        return (
+            f"F1@5 is {decimal(report.f1_at_5)}. The likeliest subject is one of the labels for "
+            f"{percent(report.accuracy)} of documents, which is what accuracy means here."
+        )
     commonest = max(it.support for it in report.classes) / report.documents
     curve = "" if report.folds else " For a learning curve, evaluate the training file with no --model."
     return (
@@ -150,7 +178,12 @@ def _confidence(reports: Sequence[ClassifierReport]) -> Iterator[ReportSection]:
 
 
 def _confusions(report: ClassifierReport) -> Iterator[ReportSection]:
-    support = {it.code: it.support for it in report.classes}
+    if report.unordered:
+        return
+    support, names = (
+        {it.code: it.support for it in report.classes},
+        {it.code: it.name for it in report.classes},
+    )
     largest = set(sorted(support, key=lambda code: -support[code])[:_MATRIX_CLASSES])
     place = {code: index for index, code in enumerate(code for code in support if code in largest)}
     cells = [
@@ -159,7 +192,11 @@ def _confusions(report: ClassifierReport) -> Iterator[ReportSection]:
         if it.label in place and it.predicted in place
     ]
     rows = [
-        [it.label, it.predicted or "", f"{it.count:,}", percent(it.count / support[it.label])]
+        [
+            *(_titled(code, names[code]) for code in (it.label, it.predicted) if code),
+            f"{it.count:,}",
+            percent(it.count / support[it.label]),
+        ]
         for it in report.most_confused
     ]
     if rows:
@@ -168,13 +205,19 @@ def _confusions(report: ClassifierReport) -> Iterator[ReportSection]:
         )
     part = f" Shown are the {len(place)} largest classes." if len(place) < len(support) else ""
     note = f"Rows are labels and columns are predictions. A stronger colour is more of the row.{part}"
-    yield ReportSection("Confusion matrix", note, picture=Heatmap(list(place), cells))
+    yield ReportSection("Confusion matrix", note, picture=Heatmap([names[code] for code in place], cells))
+
+
+def _titled(code: str, name: str) -> str:
+    return code if name == code else f"{name} ({code})"
 
 
 def _by_class(reports: Sequence[ClassifierReport]) -> Iterator[ReportSection]:
     note = "The largest first. A dash marks a class never predicted, or never a label."
+    if (count := len(reports[0].classes)) > _LISTED_CLASSES:
+        note += f" These are {_LISTED_CLASSES} of the {count:,} classes, and --json has them all."
     yield ReportSection("By class", note, _class_table(reports, [it.classes for it in reports]))
-    if several := [it.multi_label.classes for it in reports if it.multi_label]:
+    if several := [it.multi_label.classes for it in reports if it.multi_label and _has_both(it)]:
         yield ReportSection(
             "By class, multi-label", "Every label against every code.", _class_table(reports, several)
         )
@@ -182,13 +225,17 @@ def _by_class(reports: Sequence[ClassifierReport]) -> Iterator[ReportSection]:
 
 def _class_table(reports: Sequence[ClassifierReport], scores: Sequence[list[ClassScores]]) -> Table:
     others = [{it.code: it.f1 for it in classes} for classes in scores[1:]]
+    named = any(it.name != it.code for it in scores[0])
     rows = [
         [
+            *[it.name] * named,
             it.code,
             f"{it.support:,}",
             *map(decimal, (it.precision, it.recall, it.f1, *(other.get(it.code) for other in others))),
         ]
-        for it in sorted(scores[0], key=lambda it: (-it.support, it.code))
+        for it in sorted(scores[0], key=lambda it: (-it.support, it.code))[:_LISTED_CLASSES]
     ]
     beside = [f"F1 of {it.name}" for it in reports[1:]]
-    return Table(["Class", "Documents", "Precision", "Recall", "F1", *beside], rows)
+    return Table(
+        [*["Name"] * named, "Class", "Documents", "Precision", "Recall", "F1", *beside], rows, 1 + named
+    )

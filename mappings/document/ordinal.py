@@ -40,7 +40,7 @@ def class_span(model: Ranked) -> int:
 
 
 def leaning_span(model: Ranked) -> int:
-    """How many ordinals each runner-up has inside a class."""
+    """How many ordinals each runner-up has inside a class. None, with over 65,536 classes."""
     return class_span(model) // max(len(model.classes), 1)
 
 
@@ -52,7 +52,7 @@ def ordinals(model: Ranked, decisions: NDArray[Any]) -> NDArray[np.int64]:
 @kernel
 def _place(decisions: NDArray[Any], first: int, per_class: int, per_leaning: int) -> NDArray[np.int64]:
     placed = np.full(len(decisions), NO_ORDINAL, np.int64)
-    steps = min(per_leaning, _DOUBTS) - 1
+    steps = min(per_leaning or per_class, _DOUBTS) - 1
     for number in range(len(decisions)):
         primary, runner_up = decisions[number]["primary"], decisions[number]["runner_up"]
         if primary >= 0:

@@ -1,15 +1,17 @@
 """The object that each document gains, built for a batch at a time."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any, TypedDict
 
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
+from classmark.engine.result import RankedClass
+from classmark.engine.taxonomy import Taxonomy, bare, listed_uris
 from classmark.mappings.document.layout import FIELD
 from classmark.mappings.document.ordinal import NO_ORDINAL, labelled_ordinal, ordinals
 from classmark.mappings.document.sources import Source, SourceFields, field_columns, top_level_keys
@@ -35,18 +37,29 @@ class Stored(msgspec.Struct, gc=False):
     fingerprint: str | None = None
 
 
+class Answer(Stored, gc=False):
+    """The object as a caller is shown it, with what is of use to people and is not stored."""
+
+    names: dict[str, str] | msgspec.UnsetType = msgspec.UNSET  # of those codes that have one
+    ranked: list[RankedClass] | msgspec.UnsetType = msgspec.UNSET
+
+
 encode_stored: Callable[[Stored], bytes] = msgspec.json.Encoder().encode
 
 
 def predict(
-    model: Model, texts: Sequence[str], titles: Sequence[str], extras: Mapping[str, Sequence[str]]
+    model: Model,
+    texts: Sequence[str],
+    titles: Sequence[str],
+    extras: Mapping[str, Sequence[str]],
+    top: int | None = None,
 ) -> list[Stored]:
     """The model's own answer for each text. `extras` has a column for each of `model.fields`."""
-    result = model.classify(texts, titles, fields=extras)
+    result = model.classify(texts, titles, fields=extras, top=top)
     places = [None if place == NO_ORDINAL else place for place in ordinals(model, result.decisions).tolist()]
     return list(
         map(
-            Stored,
+            Answer if top else Stored,
             result.primary,
             result.secondary,
             result.codes,
@@ -55,8 +68,18 @@ def predict(
             places,
             repeat(model.id),
             map(_fingerprint, zip(titles, texts, *extras.values(), strict=True)),
+            *((repeat(msgspec.UNSET), result.ranked) if top else ()),
         )
     )
+
+
+def with_names(objects: list[Stored], taxonomy: Taxonomy) -> list[Stored]:
+    if not taxonomy.names:
+        return objects
+    answers = [Answer(*msgspec.structs.astuple(it)) for it in objects]
+    for answer in answers:
+        answer.names = taxonomy.names_of(answer.codes)
+    return [*answers]
 
 
 @dataclass(frozen=True)
@@ -86,11 +109,13 @@ class Annotator:
         """Reads from a JSON object only the keys that `annotate` needs. It raises ValueError on all else."""
         return _parser(self.paths)
 
-    def annotate(self, sources: Sequence[Source], ids: Sequence[str | None] | None = None) -> list[Stored]:
+    def annotate(
+        self, sources: Sequence[Source], ids: Sequence[str | None] | None = None, top: int | None = None
+    ) -> list[Stored]:
         """An object for each whole source. Without `ids`, corrections cannot be looked up."""
         if self.model:
             extras = field_columns(sources, self.model.fields)
-            stored = predict(self.model, self.fields.texts(sources), self.fields.titles(sources), extras)
+            stored = predict(self.model, self.fields.texts(sources), self.fields.titles(sources), extras, top)
         else:
             stored = [Stored() for _ in sources]
         if self.fields.label or self.corrections or any(FIELD in source for source in sources):
@@ -107,7 +132,7 @@ class Annotator:
     def person_labels(self, source: Source, document_id: str | None) -> tuple[Sequence[str], Sequence[str]]:
         """The labels that a person gave a document, if any, and further codes that came with them."""
         if corrected := self.corrections.get(document_id or ""):
-            return corrected, ()
+            return self._meant(map(bare, corrected)), ()
         if labels := self.field_labels(source):
             return labels, ()
         if carried := carried_label(source):
@@ -117,7 +142,14 @@ class Annotator:
     def field_labels(self, source: Source) -> list[str]:
         """The labels in a document's label field, parted and spelt as the model's classes are."""
         labels = self.fields.labels(source)
-        return list(dict.fromkeys(code for label in labels for code in self._as_classes(label)))
+        parts = (part for it in labels for part in (it not in self._ranks and listed_uris(it)) or [it])
+        return self._meant(code for part in parts for code in self._as_classes(part))
+
+    def _meant(self, labels: Iterable[str]) -> list[str]:
+        """A name stands for its class, and a deprecated code for its successors."""
+        if not self.model:
+            return list(dict.fromkeys(labels))
+        return list(dict.fromkeys(chain.from_iterable(map(self.model.taxonomy.meant_by, labels))))
 
     def _labelled(self, predicted: Stored, labels: Sequence[str], kept_codes: Sequence[str]) -> Stored:
         codes, ordinal = [*labels, *kept_codes], None

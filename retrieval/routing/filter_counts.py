@@ -25,6 +25,7 @@ Ask = Callable[[str, dict[str, Any]], Any]
 GROWTH_SECONDS = 2.0
 CONDITION_SECONDS = 60.0
 _CAPACITY = 2000
+_MOST_BUCKETS = 65_000  # that a cluster gives by default
 
 Answer = TypeVar("Answer")
 
@@ -67,7 +68,9 @@ class _Question:
     def tally(self) -> Tallied:
         body = {"size": 0, "track_total_hits": True, "query": msgspec.json.decode(self.query)}
         if self.classes:
-            body["aggs"] = {"found": {"terms": {"field": PRIMARY, "size": 2 * len(self.classes)}}}
+            body["aggs"] = {
+                "found": {"terms": {"field": PRIMARY, "size": min(2 * len(self.classes), _MOST_BUCKETS)}}
+            }
         response = self.ask(self.expression, body)
         counts = _buckets(response)
         by_class = np.array([counts.get(code, 0) for code in self.classes], np.float32)

@@ -21,7 +21,7 @@ from tests.lanes import lane_of
 ROOT = Path(__file__).parents[2]
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 FOLDERS = PYPROJECT["tool"]["setuptools"]["package-dir"]
-EXTRAS = ["aws", "local", "parquet"]  # those for users
+EXTRAS = ["aws", "local", "parquet", "teacher"]  # those for users
 
 
 def requirements():

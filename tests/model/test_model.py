@@ -97,14 +97,40 @@ def test_a_misspelt_class_is_refused_with_the_nearest(with_rules):
         with_rules(t="class:fod")
 
 
-def test_rules_alone_classify_in_the_order_of_the_file():
+def test_rules_alone_classify_by_their_evidence():
     model = Model(None, rules_of(a="x", part={"when": "y", "hidden": True, "veto": "a"}, b="x OR y", c="z"))
     result = model.classify(["z x", "x y", "w", None])
     assert model.classes == ("a", "b", "c")
-    assert result.primary == ["a", "b", None, None]
-    assert result.secondary == ["b", None, None, None]
-    assert result.codes == [["a", "b", "c"], ["b"], [], []]
-    assert result.status == ["classified", "classified", "unclassified", "unclassified"]
+    assert result.primary == ["c", "b", None, None]
+    assert result.secondary == ["a", None, None, None]
+    assert list(map(sorted, result.codes)) == [["a", "b", "c"], ["b"], [], []]
+    assert result.status == ["low_confidence", "classified", "unclassified", "unclassified"]
+    assert result.confidence == pytest.approx([1 / 3.5, 2 / 2.5, 0, 0], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("title", "text", "primary"),
+    [
+        ("", "yacht oven butter", "food"),
+        ("", "oven yacht yacht", "boats"),
+        ("Yacht", "oven", "boats"),
+        ("", "oven oven oven yacht mast keel", "boats"),
+        ("", "yacht mast bankruptcy", "money"),
+        ("", "yacht yacht loan loan loan", "boats"),
+        ("", "nothing", "clean"),
+    ],
+)
+def test_the_order_of_a_rule_file_does_not_choose_the_class(title, text, primary):
+    topics = {
+        "clean": "NOT spam",
+        "boats": ["yacht", "mast", "keel"],
+        "food": "(oven OR butter) AND NOT kiln",
+        "money": {"evidence": {"bankruptcy": 3, "loan": 0.5, "yacht": 0.5, "oven": -1}, "threshold": 1.1},
+    }
+    for order in (topics, dict(reversed(topics.items()))):
+        (found,) = Model(None, rules_of(**order)).classify([text], [title])
+        assert found.primary == primary
+        assert 0 < found.confidence < 1
 
 
 def test_any_of_forty_thousand_topics_can_be_primary():

@@ -15,6 +15,7 @@ from classmark.topics.language.expressions import ClassTest
 from classmark.topics.language.spelling import Forms
 from classmark.topics.matching.evaluator import Scratch, evaluate
 from classmark.topics.matching.graph import Graph, wire
+from classmark.topics.matching.strength import strengths
 from classmark.topics.matching.terms import Hits, build_trie, find_terms
 
 _CHUNK = 2048  # documents whose words are held at once
@@ -26,10 +27,12 @@ class Matches:
 
     starts: NDArray[np.int64]
     outputs: NDArray[np.int32]
+    strengths: NDArray[np.float64] | None = None  # beside `outputs`, if they were weighed
 
     def only(self, wanted: NDArray[np.bool_]) -> "Matches":
         kept = wanted[self.outputs]
-        return Matches(np.append(0, np.cumsum(kept))[self.starts], self.outputs[kept])
+        weighed = None if self.strengths is None else self.strengths[kept]
+        return Matches(np.append(0, np.cumsum(kept))[self.starts], self.outputs[kept], weighed)
 
     def named(self, names: NDArray[np.object_]) -> list[list[str]]:
         found, starts = names[self.outputs].tolist(), self.starts.tolist()
@@ -50,12 +53,13 @@ class Matcher:
             self._tests_of.setdefault(test.code, []).append(index)
         self._least_confidences = np.array([test.confidence for test in tests])
 
-    def match(self, columns: Columns, learned: Result | None = None) -> Matches:
+    def match(self, columns: Columns, learned: Result | None = None, *, weigh: bool = False) -> Matches:
         """`learned` is what the learned classes make of the same documents, for rules that test them."""
         count = len(columns["text"])
         empty = [None] * count
         segments = list(chain.from_iterable(zip(*(columns.get(f, empty) for f in self.fields), strict=True)))
         starts, outputs = [np.zeros(1, np.int64)], [np.empty(0, np.int32)]
+        weighed = [np.empty(0)]
         try:
             scratch = self._spare.pop()
         except IndexError:
@@ -67,8 +71,12 @@ class Matcher:
             ends, met = evaluate(self._graph, self._dependents, scratch, hits, segment_starts, passed)
             starts.append(starts[-1][-1] + ends[1:])
             outputs.append(met)
+            if weigh:
+                weighed.append(strengths(self._graph, hits, segment_starts, ends, met))
         self._spare.append(scratch)
-        return Matches(np.concatenate(starts), np.concatenate(outputs))
+        return Matches(
+            np.concatenate(starts), np.concatenate(outputs), np.concatenate(weighed) if weigh else None
+        )
 
     def find(self, segments: Sequence[object]) -> tuple[Hits, NDArray[np.int64]]:
         """The terms in some documents, given field after field, and the first word of each field."""

@@ -7,14 +7,28 @@ const GOLDEN_ANGLE = 137.508; // neighbours, which are the most alike, get the m
 export class AttachedIndex {
   constructor(described) {
     Object.assign(this, described);
-    this.parents = new Map(Object.entries(described.parents));
+    this.parents = new Map(Object.entries(described.parents).map(([code, some]) => [code, [some].flat()]));
     this.names = new Map(Object.entries(described.names));
-    this.codes = [...new Set([...this.classes, ...this.parents.values(), ...this.topics])];
+    this.codes = [...new Set([...this.classes, ...[...this.parents.values()].flat(), ...this.topics])];
     this.ranks = new Map(this.codes.map((code, rank) => [code, rank]));
   }
 
   nameOf(code) {
     return this.names.get(code) ?? code;
+  }
+
+  /** The classes whose name or code holds the text: an exact one first, then those that begin with it. */
+  find(text, codes = this.codes) {
+    const wanted = text.trim().toLowerCase();
+    const fit = (code) => {
+      const spellings = [this.nameOf(code).toLowerCase(), code.toLowerCase()];
+      if (spellings.includes(wanted)) return "exact";
+      if (spellings.some((it) => it.startsWith(wanted))) return "starting";
+      return spellings.some((it) => it.includes(wanted)) ? "holding" : "others";
+    };
+    const { exact = [], starting = [], holding = [] } = Object.groupBy(codes, fit);
+    const shortest = (a, b) => this.nameOf(a).length - this.nameOf(b).length;
+    return { exact, starting: starting.sort(shortest), holding };
   }
 
   /** Null for a code that the model does not know. */

@@ -1,6 +1,10 @@
 // What several views show.
 
-import { el, percent } from "./dom.js";
+import { el, fill, percent } from "./dom.js";
+
+const LONGEST_MENU = 500;
+const MOST_SUGGESTED = 50;
+let lists = 0;
 
 /** Attributes that give an element a class's colour, or grey. */
 export const tint = (hue) => ({ "--hue": hue ?? 0, "--chroma": hue === null ? 0 : 1 });
@@ -59,8 +63,34 @@ export function menu(label, options, chosen, choose) {
   return el("label.menu", el("span", label), el("select", attributes, items));
 }
 
-export const classOptions = (index) =>
-  index.codes.map((code) => [code, index.nameOf(code)]).sort((a, b) => a[1].localeCompare(b[1]));
+/** Suggestions for an input, filled as it is typed in: a browser stalls on a list of thousands. */
+export function suggestions(index, input, codes = index.codes) {
+  const list = el("datalist", { id: `suggestions-${++lists}` });
+  const suggest = () => {
+    const found = Object.values(index.find(input.value, codes)).flat().slice(0, MOST_SUGGESTED);
+    const option = (code) => el("option", { value: index.nameOf(code) }, code !== index.nameOf(code) && code);
+    fill(list, found.map(option));
+  };
+  input.setAttribute("list", list.id);
+  for (const event of ["focus", "input"]) input.addEventListener(event, suggest);
+  return list;
+}
+
+/** A choice of one class, or of `none`: a menu, or a box to type in where the classes are many. */
+export function classPicker(index, label, none, chosen, choose) {
+  if (index.codes.length <= LONGEST_MENU) {
+    const options = index.codes.map((code) => [code, index.nameOf(code)]);
+    return menu(label, [["", none], ...options.sort((a, b) => a[1].localeCompare(b[1]))], chosen, choose);
+  }
+  const onchange = () => {
+    const [code] = input.value.trim() ? Object.values(index.find(input.value)).flat() : [""];
+    input.setCustomValidity(code === undefined ? "No class has that name." : "");
+    if (input.reportValidity()) choose(code);
+  };
+  const attributes = { value: index.nameOf(chosen), placeholder: none, autocomplete: "off", onchange };
+  const input = el("input", { ...attributes, "aria-label": label, "data-key": label });
+  return el("label.menu", el("span", label), input, suggestions(index, input));
+}
 
 /** A document's class, and how it came by it. */
 export function verdict(index, stored) {

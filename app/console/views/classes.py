@@ -11,7 +11,7 @@ from classmark.mappings.binding.status import Status, status
 from classmark.mappings.document.layout import CONFIDENCE
 from classmark.retrieval.query.templates import text_search
 
-MOST_CODES = 10_000
+MOST_CODES = 65_000  # a cluster allows 65,535 buckets
 KEYWORDS = 20
 PAGE = 10
 

@@ -30,6 +30,8 @@ def describe(access: IndexAccess, _: ViewRequest) -> Reply:
         "name": access.index,
         "model": model.id,
         "method": model.method,
+        "measured": model.confidence_is_measured,
+        "notes": model.notes,
         "classes": model.classes,
         "parents": dict(model.taxonomy.parents),
         "names": dict(model.taxonomy.names),

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain
 from typing import IO
 
-from classmark.files.formats import json_rows
+from classmark.files.formats import annif, json_rows
 from classmark.files.formats.json_rows import as_documents
 from classmark.files.formats.tables import SINGLE_COLUMN, find_layout, read_grid, table_rows
 from classmark.files.rows import WRONG_ENCODING, Broken, Names, Row, Rows, is_decoded
@@ -33,6 +33,8 @@ def text_rows(text: IO[str], name: str, suffix: str, names: Names) -> Rows:
         return as_documents(json_rows.unwrapped(json_rows.line_rows(lines, name), name, names))
     if _FASTTEXT_LINE.match(head.lstrip()):
         return _line_rows(lines, name, names, labelled=True)
+    if annif.is_corpus(head, names):
+        return annif.corpus_rows(lines, name, names)
     layout = find_layout(head, names) or (SINGLE_COLUMN if suffix in TABLE_SUFFIXES else None)
     return table_rows(read_grid(lines, name, layout), names) if layout else _line_rows(lines, name, names)
 

@@ -161,7 +161,15 @@ def test_a_columns_number_is_not_remembered(folder):
 
 def test_train_counts_the_documents_that_it_leaves_out(folder):
     trained = run("train", "--out", "new", stdin=lines([*documents(12), {"text": "orbit"}]))
-    assert "12 documents, leaving out 1 with no label" in trained.stderr
+    assert "13 documents, 12 of them labelled.\nLeft out 1 with no label" in trained.stderr
+
+
+def test_a_file_with_no_labels_is_learned_from_beside_one_whose_label_field_is_named(folder):
+    Path("few.jsonl").write_text(lines({"text": it["text"], "topic": it["labels"]} for it in documents(12)))
+    Path("many.txt").write_text("\n".join(it["text"] for it in documents(90, seed=1)))
+    trained = run("train", "few.jsonl", "many.txt", "--label-field", "topic", "--out", "new")
+    assert "12 labelled and 90 model-labelled" in trained.stdout
+    assert "--teacher auto" in trained.stderr
 
 
 def test_a_taxonomy_finds_its_classes_in_another_letter_case(folder):

@@ -148,6 +148,20 @@ def test_model_of_rules_alone_is_explained_by_its_evidence(console, client, inde
     expect(console.figure("Primary class")).to_have_text("None")
 
 
+def test_review_draws_a_fair_sample_for_a_model_whose_confidence_is_not_measured(console, client, index):
+    records = corpus.documents(120)
+    classmark.attach(client, index, classmark.discover([it["text"] for it in records], classes=6).model)
+    classmark.index_documents(client, index, records)
+    page, seen = console.open("review", index=index), []
+    expect(page.get_by_text("120 model-labelled documents. Confidence is not measured")).to_be_visible()
+    expect(page.get_by_text("At random")).to_be_visible()
+    for _ in range(8):
+        seen.append(page.locator("article .id").text_content())
+        page.keyboard.press("j")
+    stored = read_codes(client, index)
+    assert seen != sorted(seen, key=lambda key: stored[key]["confidence"])
+
+
 def test_review_reaches_every_document_once_across_batches(console, client, small):
     waiting = [key for key, stored in read_codes(client, small).items() if stored["primary"]]
     page, seen = console.open("review", index=small), []

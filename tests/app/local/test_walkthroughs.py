@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from classmark.local.node import Node, free_port
-from tests.corpus import documents
+from tests.corpus import documents, vocabulary
 from tests.programs import tools
 
 ROOT = Path(__file__).parents[3]
@@ -32,15 +32,14 @@ def shell(script, directory, **variables):
 
 
 def test_the_readmes_five_lines_put_a_gateway_before_your_own_data(tmp_path, node_url, index):
-    (lines,) = re.findall(r"```sh\n(classmark train.*?)\n```", (ROOT / "README.md").read_text(), re.DOTALL)
-    rows = "".join(f"{record['text']},{record['labels'][0]}\n" for record in documents(120))
-    (tmp_path / f"{index}.csv").write_text(f"text,label\n{rows}")
+    (lines,) = re.findall(r"```sh\n(classmark discover.*?)\n```", (ROOT / "README.md").read_text(), re.DOTALL)
+    rows = "".join(f"{record['text']}\n" for record in documents(120))
+    (tmp_path / f"{index}.csv").write_text(f"text\n{rows}")
     port = free_port()
     search = f"curl -s --retry 9 --retry-connrefused '127.0.0.1:{port}/{index}/_search?q=garlic'"
     script = f"{lines.replace('articles', index)} &\n{search}"
-    assert '"primary":"food"' in shell(
-        script, tmp_path, CLASSMARK_URL=node_url, CLASSMARK_SERVE_PORT=str(port)
-    )
+    output = shell(script, tmp_path, CLASSMARK_URL=node_url, CLASSMARK_SERVE_PORT=str(port))
+    assert set(re.search(r'"primary":"(.*?)"', output)[1].split("-")) <= set(vocabulary("food"))
 
 
 def test_the_tutorial_leads_from_a_csv_file_to_a_routed_search(tmp_path):
@@ -54,8 +53,8 @@ def test_the_tutorial_leads_from_a_csv_file_to_a_routed_search(tmp_path):
     finally:
         node.remove()
     assert "coverage  100.0%" in output
-    assert re.search(r"searching [\d.]+% of the index: .*mail", output)
-    assert re.search(r'"primary" ?: ?"compression"', output)
+    assert re.search(r"searching [\d.]+% of the index: .*header", output)
+    assert re.search(r'"primary" ?: ?"archives"', output)
     assert re.search(r'"mode" ?: ?"filter"', output)
 
 

@@ -2,7 +2,7 @@
 
 import { loader } from "../api.js";
 import { count, el, fill, percent, plural } from "../dom.js";
-import { className, documentCard, figure, meter, prose, tint } from "../parts.js";
+import { chip, className, documentCard, figure, meter, prose, tint } from "../parts.js";
 
 const MOST_LISTED = 500;
 
@@ -20,6 +20,7 @@ export function showClasses(root, view) {
   const tree = el(".lines.taxonomy", { role: "group", "aria-label": "Classes", onkeydown: moveByArrows });
   const detail = el(".stack");
   const loadClass = loader(detail, view);
+  if (index.notes.length) root.append(el("p.hint", index.notes.join(" ")));
   root.append(coverage, el(".split", el(".panel.padded.stack", finder, tree), detail));
 
   function choose(code, step) {
@@ -37,9 +38,9 @@ export function showClasses(root, view) {
 
   function drawTree(rows) {
     const wanted = finder.value.trim().toLowerCase();
-    const fitting = rows.filter(({ code }) => `${code} ${index.nameOf(code)}`.toLowerCase().includes(wanted));
-    const listed = fitting.slice(0, MOST_LISTED);
-    const most = rows.reduce((largest, { size }) => Math.max(largest, size), 1);
+    const fitting = wanted ? Object.values(index.find(wanted, rows.keys())).flat() : [...rows.keys()];
+    const listed = (wanted ? fitting.slice(0, MOST_LISTED) : largest(rows)).map((code) => rows.get(code));
+    const most = listed.reduce((most, { size }) => Math.max(most, size), 1);
     const tabStop = listed.find(({ code }) => code === params.class) ?? listed[0];
     const line = ({ code, depth, size }) => {
       const state = { "aria-pressed": code === params.class, tabindex: code === tabStop.code ? 0 : -1 };
@@ -68,21 +69,28 @@ export function showClasses(root, view) {
       change({ find: finder.value });
       drawTree(rows);
     });
-    choose(params.class ?? rows[0].code, false);
+    choose(params.class ?? rows.keys().next().value, false);
   });
 }
 
-/** Every code with its depth and count: children under their parent, the largest first. */
+/** Every code with its depth and count: children under their first parent, the largest first. */
 function outline(index, counts) {
   const sizeOf = (code) => counts.get(code) ?? 0;
   const codes = [...new Set([...index.codes, ...counts.keys()])].sort((a, b) => sizeOf(b) - sizeOf(a));
-  const children = Map.groupBy(codes, (code) => index.parents.get(code));
+  const children = Map.groupBy(codes, (code) => index.parents.get(code)?.[0]);
   const below = (parent, depth) =>
     (children.get(parent) ?? []).flatMap((code) => [
-      { code, depth, size: sizeOf(code) },
+      [code, { code, depth, size: sizeOf(code) }],
       ...below(code, depth + 1),
     ]);
-  return below(undefined, 0);
+  return new Map(below(undefined, 0));
+}
+
+/** The codes that there is room for, in the outline's order. No child is larger than its parent. */
+function largest(rows) {
+  const bySize = [...rows.values()].sort((a, b) => b.size - a.size || a.depth - b.depth);
+  const kept = new Set(bySize.slice(0, MOST_LISTED).map(({ code }) => code));
+  return [...rows.keys()].filter((code) => kept.has(code));
 }
 
 function moveByArrows(event) {
@@ -136,8 +144,11 @@ function drawClass(view, code, { total, cards, keywords }) {
     action("review", "Review"),
     action("topics", "Write a rule"),
   );
+  const parents = (index.parents.get(code) ?? []).map((parent) => chip(index, parent));
+  const broader = parents.length > 1 && el(".row", el("h3", "Broader classes"), parents);
+  const about = el(".padded.stack", broader, drawKeywords(index, code, keywords));
   return [
-    el("section.panel", el("header", heading, actions), el(".padded", drawKeywords(index, code, keywords))),
+    el("section.panel", el("header", heading, actions), about),
     total ? documents(view, code, total, cards) : el("p.hint", "No document has this code yet."),
   ];
 }

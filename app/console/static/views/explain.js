@@ -106,7 +106,7 @@ function posterior(index, likeliest, hueOf) {
       el("span.number", percent(share)),
       meter(share, hueOf(code)),
     );
-  return el(".lines", likeliest.slice(0, 5).map(line));
+  return el(".lines", likeliest.map(line));
 }
 
 function evidenceTree({ rule, holds, parts, words, weight, note }) {

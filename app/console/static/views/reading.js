@@ -43,7 +43,8 @@ export function drawReading(index, reading, hueOf) {
       el("span.push", distance),
       name(direction),
     );
-    slider.setAttribute("aria-valuetext", `${keyword} supports ${supports}. ${distance} ${direction}`);
+    const spoken = `${keyword} supports ${index.nameOf(supports)}. ${distance} ${index.nameOf(direction)}`;
+    slider.setAttribute("aria-valuetext", spoken);
   }
 
   const coloured = (spans) =>

@@ -2,7 +2,17 @@
 
 import { failureNotice } from "../api.js";
 import { count, el, fill, isShortcut, percent, plural, refill } from "../dom.js";
-import { choices, className, classOptions, marked, menu, meter, notice, prose, verdict } from "../parts.js";
+import {
+  choices,
+  className,
+  classPicker,
+  marked,
+  meter,
+  notice,
+  prose,
+  suggestions,
+  verdict,
+} from "../parts.js";
 import { Queue } from "./queue.js";
 
 const QUEUES = [
@@ -21,12 +31,8 @@ export function showReview(root, { index, params, change, signal }) {
     el(".stage"),
     el("p.hint", { role: "status" }),
   ];
-  const known = el(
-    "datalist",
-    { id: "known-classes" },
-    index.classes.map((code) => el("option", { value: code }, index.nameOf(code))),
-  );
-  root.append(bar, trouble, stage, progress, known);
+  if (index.notes.length) root.append(el("p.hint", index.notes.join(" ")));
+  root.append(bar, trouble, stage, progress);
   let queue, drawn, keys;
 
   function start(changes, step = true) {
@@ -42,13 +48,15 @@ export function showReview(root, { index, params, change, signal }) {
 
   function draw() {
     const { counts, current, isComplete } = queue;
-    const tabs = QUEUES.map(([value, text]) => [value, text, counts && el("small", count(counts[value]))]);
+    const tabs = QUEUES.map(([value, text]) => [
+      value,
+      value === "predicted" && !index.measured ? "At random" : text,
+      counts && el("small", count(counts[value])),
+    ]);
     refill(
       bar,
       choices("Queue", tabs, queue.asked.queue, (name) => start({ queue: name })),
-      menu("Class", [["", "All"], ...classOptions(index)], params.class ?? "", (code) =>
-        start({ class: code }),
-      ),
+      classPicker(index, "Class", "All", params.class ?? "", (code) => start({ class: code })),
     );
     fill(trouble, queue.trouble && drawTrouble(queue));
     fill(progress, progressOf(index, queue));
@@ -93,6 +101,7 @@ function moves(queue, keys) {
 
 function drawItem(index, queue, keys) {
   const { card } = queue.current;
+  const answers = index.method === "subjects" ? drawSubjects : drawAnswers;
   const explain = keyed(keys, "e", "a.button", { href: index.link("explain", { doc: card.id }) }, "Explain");
   const upcoming = queue.items
     .slice(queue.position + 1, queue.position + 1 + UPCOMING)
@@ -115,7 +124,7 @@ function drawItem(index, queue, keys) {
         card.text.length ? el("p", marked(card.text)) : el("p.soft", "This document has no text."),
       ),
     ),
-    el(".stack.answers", drawAnswers(index, queue, keys), el(".row", moves(queue, keys))),
+    el(".stack.answers", answers(index, queue, keys), el(".row", moves(queue, keys))),
     upcoming.length > 0 && el("section.next", el("h3", "Up next"), el("ol", upcoming)),
   ];
 }
@@ -148,25 +157,70 @@ function drawAnswers(index, queue, keys) {
       el(
         "label",
         { title: "Give this class too, after the one you choose" },
-        el("input", { type: "checkbox", "aria-label": `Also ${code}`, onchange }),
+        el("input", { type: "checkbox", "aria-label": `Also ${index.nameOf(code)}`, onchange }),
         "also",
       ),
     );
   };
-  const withdraw =
-    card.stored.status === "labelled" &&
-    el("button.link", { onclick: () => queue.label([]) }, "Withdraw the correction");
   return el(
     "section.panel",
-    el("header", el("h2", "Which class is right?"), withdraw),
+    el("header", el("h2", "Which class is right?"), withdrawal(queue)),
     el(".padded.stack", el("div", codes.map(answer)), otherClass(index, label)),
+  );
+}
+
+const withdrawal = (queue) =>
+  queue.current.card.stored.status === "labelled" &&
+  el("button.link", { onclick: () => queue.label([]) }, "Withdraw the correction");
+
+/** Subjects have no order, so each is ticked or not, and one key saves them all. */
+function drawSubjects(index, queue, keys) {
+  const { card, likeliest, labels } = queue.current;
+  const shares = new Map(likeliest);
+  const suggested = [...shares.keys()].filter((code) => card.stored.codes.includes(code));
+  const ticked = new Set(labels.length ? labels : suggested);
+  const offered = new Set([...shares.keys(), ...ticked]);
+  const list = el("div");
+  const onclick = () => queue.label([...offered].filter((code) => ticked.has(code)));
+  const save = keyed(keys, "s", "button", { onclick, "data-key": "s" }, "Save");
+
+  function subject(code, place) {
+    const onclick = () => {
+      if (!ticked.delete(code)) ticked.add(code);
+      draw();
+    };
+    const state = { role: "checkbox", "aria-checked": ticked.has(code), "data-key": `subject:${place}`, onclick };
+    const share = shares.has(code) && [
+      el("span.number", percent(shares.get(code))),
+      meter(shares.get(code), index.hueOf(code)),
+    ];
+    const content = [el("span.tick", { "aria-hidden": true }), el("span.line", className(index, code), share)];
+    const hasKey = place < EVERY_CLASS_UP_TO;
+    return el(".answer", hasKey ? keyed(keys, `${place + 1}`, "button", state, content) : el("button", state, content));
+  }
+
+  function draw() {
+    refill(list, [...offered].map(subject));
+    save.disabled = !ticked.size;
+  }
+
+  const add = (code, input) => {
+    for (const set of [offered, ticked]) set.add(code);
+    input.value = "";
+    input.blur(); // so that the keys work again
+    draw();
+  };
+  draw();
+  return el(
+    "section.panel",
+    el("header", el("h2", "Which subjects apply?"), withdrawal(queue)),
+    el(".padded.stack", list, otherClass(index, add), el(".row", save)),
   );
 }
 
 /** A name that fits one class is that class. A new one takes a second Enter, as it may be a slip. */
 function otherClass(index, label) {
   const attributes = {
-    list: "known-classes",
     maxlength: 256,
     placeholder: "Another class, then Enter",
     autocomplete: "off",
@@ -178,16 +232,16 @@ function otherClass(index, label) {
     event.preventDefault();
     const typed = input.value.trim();
     if (!typed) return;
-    const spellings = (code) => [code, index.nameOf(code)].map((name) => name.toLowerCase());
-    const fitting = (fits) => index.classes.filter((code) => spellings(code).some(fits));
-    const starting = fitting((name) => name.startsWith(typed.toLowerCase()));
-    const [exact] = index.classes.includes(typed) ? [typed] : fitting((name) => name === typed.toLowerCase());
-    if (exact || starting.length === 1) return label(exact ?? starting[0]);
-    if (warned === typed) return label(typed);
+    const { exact, starting } = index.find(typed, index.classes);
+    const fitting = exact.includes(typed) ? [typed] : exact.length ? exact : starting;
+    fill(remark);
+    if (fitting.length === 1) return label(fitting[0], input);
+    if (exact.length) return fill(remark, `Several classes have that name. Type a code: ${exact.join(", ")}`);
+    if (warned === typed) return label(typed, input);
     warned = typed;
     fill(remark, `The model has no class “${typed}”. Press Enter again to start one.`);
   };
-  return el("form", { onsubmit }, el(".row", el("kbd", "/"), input), remark);
+  return el("form", { onsubmit }, el(".row", el("kbd", "/"), input), suggestions(index, input, index.classes), remark);
 }
 
 function drawEnd(index, queue, keys) {

@@ -1,7 +1,7 @@
 // What a topic matched in the sample, beside what a class holds.
 
 import { count, el, fill, percent, plural } from "../dom.js";
-import { choices, classOptions, documentCard, figure, menu, noDocuments, notice } from "../parts.js";
+import { choices, classPicker, documentCard, figure, menu, noDocuments, notice } from "../parts.js";
 
 export function drawTrial(view, tried, tryRules) {
   const { index, params } = view;
@@ -28,11 +28,10 @@ export function drawTrial(view, tried, tryRules) {
 function pickers({ index, params }, { topics, topic, code }, tryRules) {
   const named = topics.map(([name, size]) => [name, `${name} (${count(size)})`]);
   const closest = code && !params.class ? `Closest class: ${index.nameOf(code)}` : "Closest class";
-  const classes = [["", closest], ...classOptions(index)];
   return el(
     ".row",
     menu("Topic", named, topic, (chosen) => tryRules({ topic: chosen })),
-    menu("Beside", classes, params.class ?? "", (chosen) => tryRules({ class: chosen })),
+    classPicker(index, "Beside", closest, params.class ?? "", (chosen) => tryRules({ class: chosen })),
   );
 }
 

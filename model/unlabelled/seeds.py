@@ -14,25 +14,27 @@ from scipy import sparse, special
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from classmark.engine.errors import ClassmarkError
+from classmark.engine.examples import REST
 from classmark.engine.text.markup import plain_text
 from classmark.engine.text.vocabulary import read_vocabulary
 from classmark.topics.columns import Columns
 from classmark.topics.rules import Rules
 
-OTHER = "other"
+OTHER = "other"  # the rest, for the counted methods, which must give it a name
 MOST_TOPICS = 1000
 _ROUNDS = 12
 _SMOOTHING = 0.02
 _MOST_BACKGROUNDS = 24
 _COMMON = 0.3  # the share of documents above which a word says nothing of their topics
 _ADOPTION = 0.2  # a background joins a topic if the rule fires in it this often, relative to the topic itself
+_LEAST_RATE = 0.2  # where a rule fires in fewer of a component's documents, it is not their subject
 _BLOCK = 4096  # documents whose posteriors are held at once
 
 Weights = NDArray[np.float32]
 
 
 def seed_labels(rules: Rules, columns: Columns) -> list[str | None]:
-    """For each document a visible topic, `OTHER`, or None if it has no word in common with the rest."""
+    """For each document a visible topic, `REST`, or None if it has no word in common with others."""
     rules.check_classes([*rules.topics, OTHER])
     if len(rules.topics) > MOST_TOPICS:
         raise ClassmarkError(
@@ -49,7 +51,7 @@ def seed_labels(rules: Rules, columns: Columns) -> list[str | None]:
     known = np.diff(words.indptr) > 0
     if fired[known].nnz:
         components = _fit(words, _first_memberships(fired))
-        names = np.append(rules.names[seeded], OTHER)[_owners(components, fired)]
+        names = np.append(rules.names[seeded], REST)[_owners(components, fired)]
         if len(set(names[known])) > 1:
             return [name if usable else None for name, usable in zip(names, known, strict=True)]
     raise ClassmarkError(
@@ -111,6 +113,10 @@ def _owners(components: NDArray[np.intp], fired: sparse.csr_array) -> NDArray[np
         (np.ones(len(components)), (components, np.arange(len(components)))), (len(sizes), len(components))
     )
     rates = (members @ fired).toarray() / (sizes[:, None] + 1)
-    relative = rates[topics:] / (rates.diagonal() + 1e-9)
+    relative = rates[topics:] / (rates.diagonal() + 1e-9) * (rates[topics:] >= _LEAST_RATE)
     adopted = np.where(relative.max(axis=1) > _ADOPTION, relative.argmax(axis=1), topics)
-    return np.append(np.arange(topics), adopted)[components]
+    owners = np.append(np.arange(topics), adopted)[components]
+    weak = np.flatnonzero(np.isin(components, np.flatnonzero(rates.diagonal() < _LEAST_RATE)))
+    if len(weak):  # such a topic keeps only what it matches
+        owners[weak[fired[weak, components[weak]] == 0]] = topics
+    return np.asarray(owners)

@@ -1,0 +1,74 @@
+"""Annif's corpora: lines of a text and its subjects, and folders with a file of subjects for each text."""
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from classmark.engine.taxonomy import listed_uris
+from classmark.files.opening import as_text, name_of, open_bytes
+from classmark.files.rows import WRONG_ENCODING, Broken, Names, Row, Rows, is_decoded
+from classmark.model.labels import fold_name
+
+_SAMPLED_LINES = 100
+_SUBJECT_SUFFIXES = (".tsv", ".key")
+
+
+def _split_line(line: str) -> tuple[str, str]:
+    text, tab, subjects = line.rstrip().rpartition("\t")
+    return (text.strip(), subjects.strip().strip('"')) if tab else (line.strip(), "")
+
+
+def _is_heading(line: str, names: Names) -> bool:
+    wanted = {fold_name(name) for aliases in names.values() for name in aliases}
+    return not wanted.isdisjoint(fold_name(cell.strip('"')) for cell in line.split("\t"))
+
+
+def is_corpus(head: str, names: Names) -> bool:
+    """Whether lines are `text<TAB><uri> <uri>`, and no header or column number says how to read them."""
+    lines = [line for line in head.split("\n", _SAMPLED_LINES)[:_SAMPLED_LINES] if line.strip()]
+    found = [bool(listed_uris(_split_line(line)[1])) for line in lines]
+    if not any(found) or names["text"][0].isdigit():
+        return False
+    tabbed = sum("\t" in line.rstrip() for line in lines)
+    return 2 * sum(found) >= tabbed and not any(_is_heading(it, names) for it in lines[: found.index(True)])
+
+
+def corpus_rows(lines: Iterable[str], name: str, names: Names) -> Rows:
+    text_key, label_key = names["text"][0], names.get("label", ("labels",))[0]
+    for number, line in enumerate(lines, 1):
+        where, (text, subjects) = f"{name}:{number}", _split_line(line)
+        labels = listed_uris(subjects)
+        if not is_decoded(line):
+            yield Broken(where, WRONG_ENCODING)
+        elif subjects and not labels:
+            yield Broken(where, "What follows the last tab is not a list of subjects. Write <uri> <uri>.")
+        elif text or labels:
+            yield Row(where, {text_key: text, label_key: labels})
+
+
+def subject_files(folder: Path, files: Collection[str], names: Names) -> dict[str, Path]:
+    """For each `.txt` of a folder that has one, the `.tsv` or `.key` file of the same name."""
+    by_name, found = {file.lower(): file for file in files}, {}
+    for file in (it for it in files if it.lower().endswith(".txt")):
+        beside = (by_name.get(file.lower().removesuffix(".txt") + suffix) for suffix in _SUBJECT_SUFFIXES)
+        if subjects := next(filter(None, beside), None):
+            found[file] = folder / subjects
+    # A table of records may share its name with a text by chance.
+    is_table = found and _is_heading(_lines(next(iter(found.values())), None)[0], names)
+    return {} if is_table else found
+
+
+def _lines(path: Path, encoding: str | None) -> list[str]:
+    with open_bytes(str(path)) as stream:
+        return as_text(stream, encoding).read().strip().split("\n")
+
+
+def read_subjects(path: Path, encoding: str | None) -> list[str] | Broken:
+    """A line has a subject's address, its name, or both with a tab between."""
+    labels = []
+    for number, line in enumerate(_lines(path, encoding), 1):
+        cells = [cell.strip() for cell in line.split("\t") if cell.strip()]
+        found = [uri for cell in cells for uri in listed_uris(cell)] or cells[:1]
+        if not all(map(is_decoded, found)):
+            return Broken(f"{name_of(str(path))}:{number}", WRONG_ENCODING)
+        labels += found
+    return labels

@@ -1,0 +1,45 @@
+"""A sample of a collection that depends on its texts alone: not on their order or where they are kept."""
+
+import heapq
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from xxhash import xxh3_64_intdigest
+
+from classmark.engine.text.markup import plain_text
+
+READ = 4096  # characters of a document, by which its subject has shown
+
+
+class Document(NamedTuple):
+    fingerprint: int
+    title: str
+    text: str
+
+    @classmethod
+    def of(cls, text: object, title: object) -> "Document":
+        title, text = (plain_text(it, READ)[:READ].strip() for it in (title, text))
+        digest = xxh3_64_intdigest(" ".join(f"{title} {text}".split()).encode(errors="replace"))
+        return cls(digest >> 16, title, text)
+
+    @property
+    def whole(self) -> str:
+        return f"{self.title}\n{self.text}".strip()
+
+
+class Sample(NamedTuple):
+    documents: list[Document]  # distinct, and in an order whose every beginning is a fair sample too
+    total: int  # those that it was drawn from, with copies
+
+
+def draw(documents: Iterable[Document], size: int) -> Sample:
+    """The `size` lowest fingerprints. At most twice as many documents are ever held."""
+    kept: dict[int, Document] = {}
+    total = 0
+    for document in documents:
+        if document.title or document.text:
+            total += 1
+            kept[document.fingerprint] = min(document, kept.get(document.fingerprint, document))
+            if len(kept) >= 2 * size:
+                kept = {it: kept[it] for it in heapq.nsmallest(size, kept)}
+    return Sample(sorted(kept.values())[:size], total)
