@@ -16,16 +16,16 @@ import msgspec
 from classmark.engine.errors import ClassmarkError
 from classmark.mappings.cluster.connection import Caller, path_of
 from classmark.retrieval.audit.auditor import Auditor
-from classmark.retrieval.audit.judge import deciding, evidence_on, option_for
+from classmark.retrieval.audit.judge import deciding, option_for, standing
 from classmark.retrieval.query.fieldless import Searched, encode_exactly, rewritten
 from classmark.retrieval.query.requests import Request
 from classmark.retrieval.route import RunsWhole
 from classmark.retrieval.routing.filter_counts import Asker
 from classmark.retrieval.routing.inquiry import Inquiry
 from classmark.retrieval.routing.pages import WRAPPING_MAY_CAUSE, Response, Steps, steps_of
-from classmark.retrieval.routing.plan import KEY, Plan, filtered, value_of
+from classmark.retrieval.routing.plan import KEY, Plan
 from classmark.retrieval.routing.planner import Planner
-from classmark.retrieval.routing.policy import TOP
+from classmark.retrieval.routing.shadow import ShadowSampler
 from classmark.retrieval.routing.state import Mode
 from classmark.retrieval.verdicts.options import CLASSES, SPLIT
 
@@ -33,21 +33,7 @@ Body = Mapping[str, Any]
 Params = Mapping[str, str]
 
 _OF_MSEARCH = ("index", "max_concurrent_searches")
-SAMPLES_A_SECOND = 10
 _LONGEST_EXPRESSION = 3000  # the cluster takes a request line of 4 kB
-
-
-class ShadowSampler:
-    """Picks every search under light traffic, and a bounded sample under heavy."""
-
-    def __init__(self) -> None:
-        self._second = self._taken = 0
-
-    def takes_one(self) -> bool:
-        if (second := int(time.monotonic())) != self._second:
-            self._second, self._taken = second, 0
-        self._taken += 1
-        return self._taken <= SAMPLES_A_SECOND
 
 
 @dataclass(frozen=True)
@@ -75,7 +61,7 @@ class Executor:
         if inquiry.mode == "boost":
             return self.planner.plan(inquiry, CLASSES[0], keep)
         if inquiry.mode == "shadow" or keep:
-            option = evidence_on(self.planner, inquiry.for_hits).verdict("filter") or CLASSES[0]
+            option = standing(self.planner, inquiry.for_hits).verdict("filter") or CLASSES[0]
         else:
             option = option_for(self.planner, inquiry, classes_only)
         for target in inquiry.calibrated if option != SPLIT else ():
@@ -133,7 +119,8 @@ class Executor:
         answer = yield from steps_of(plan, body or inquiry.body, inquiry.params)
         if answer and plan.mode == "shadow":
             with suppress(RunsWhole):
-                answer[KEY] |= self._sample(inquiry.expression, plan, answer["hits"]["hits"])
+                kept = self.sampler.kept(inquiry.asker, inquiry.expression, plan, answer["hits"]["hits"])
+                answer[KEY] |= {} if kept is None else {"kept": kept}
         return answer
 
     def _searched(self, expression: str, body: Body, params: Params, afresh: bool) -> Searched:
@@ -146,19 +133,6 @@ class Executor:
         if not names:
             return Searched({})
         return self.planner.fields.searched(names if len(names) < _LONGEST_EXPRESSION else "", "open,hidden")
-
-    def _sample(self, expression: str, plan: Plan, hits: Any) -> dict[str, float]:
-        """The share of the best hits that routing would have kept, if this search is sampled."""
-        top = {(hit["_index"], hit["_id"]) for hit in map(value_of, hits[:TOP]) if "_id" in hit}
-        if not top or not self.sampler.takes_one():
-            return {}
-        each = [
-            {"bool": {"filter": [{"term": {"_index": index}}, {"ids": {"values": [key]}}]}}
-            for index, key in top
-        ]
-        # A look-up of ten documents, where running the routed search would double the cluster's work.
-        body = {"size": 0, "query": filtered({"bool": {"should": each}}, plan.restrictions)}
-        return {"kept": min(self._count(expression, body)["hits"]["total"]["value"] / len(top), 1.0)}
 
     def _count(self, expression: str, body: dict[str, Any]) -> Any:
         params = {} if "pit" in body else {"ignore_unavailable": "true"}

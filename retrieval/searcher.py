@@ -18,7 +18,7 @@ from classmark.mappings.cluster.filter_path import filter_reply
 from classmark.mappings.document.sources import SourceFields
 from classmark.retrieval.audit.auditor import Auditor
 from classmark.retrieval.executor import Body, Executor
-from classmark.retrieval.query.requests import Request
+from classmark.retrieval.query.requests import Request, without_fetch
 from classmark.retrieval.query.templates import text_search
 from classmark.retrieval.route import RunsWhole
 from classmark.retrieval.routing.explanation import RouteExplanation, trace
@@ -72,7 +72,8 @@ class Searcher:
     def rewrite(self, index: str, body: Body, *, mode: str | None = None) -> dict[str, Any]:
         """One body, restricted to classes, to send as you like. Its total then counts the route alone.
 
-        For a later page it runs the first, and gives the body for the plain ranking without those hits.
+        It asks the cluster whether the route fills a first page. A later page is the plain ranking without
+        that page's hits.
         """
         _, plan = self._planned(index, body, {}, mode, classes_only=True)
         with cluster_errors(self._client):
@@ -91,7 +92,7 @@ class Searcher:
         explanation = RouteExplanation((), ())
         if table := RoutingState.of(binding).table:
             with suppress(RunsWhole):
-                explanation = trace(self._planner.router(name, table), text)
+                explanation = trace(self._planner.tables.router(name, table), text)
         try:
             inquiry = self._executor.read(index, body or self.body(index, text), {}, _mode(mode))
             plan = self._executor.plan(inquiry, self._keep)
@@ -148,12 +149,18 @@ class Searcher:
             return plan.narrowed(body)
         if (search.counts and not plan.counted) or 0 < search.start < search.size:
             return dict(body)
-        if not search.start:
-            return plan.narrowed(body)
-        first = self._send(index, *first_page(plan, search.request(body, {})))
-        return (
-            after_first_page(plan, body, first) if len(first["hits"]["hits"]) == search.size else dict(body)
+        # A short first page would pass for the last. Counting tells, unless the page is one of groups.
+        needs_hits = search.start or search.collapsed_on
+        probe, params = first_page(plan, without_fetch(search.request(body, {})), search.size)
+        (first,) = self._send_routed(
+            index, {0: Request(probe if needs_hits else probe | {"size": 0}, params)}
         )
+        if (
+            not first
+            or (len(first["hits"]["hits"]) if needs_hits else first["hits"]["total"]["value"]) < search.size
+        ):
+            return dict(body)
+        return after_first_page(plan, body, first) if search.start else plan.narrowed(body)
 
     def _send_routed(self, index: str, requests: dict[int, Request]) -> list[Body | None]:
         try:

@@ -13,7 +13,7 @@ from classmark.mappings.binding.indices import find_indices
 from classmark.mappings.binding.shapes import shapes_name
 from classmark.mappings.cluster.connection import Caller
 from classmark.mappings.cluster.store import STORE_INDEX, get_blob, put_blob, read_record
-from classmark.retrieval.audit.judge import evidence_on
+from classmark.retrieval.audit.judge import standing
 from classmark.retrieval.calibration import proving, trials
 from classmark.retrieval.executor import Executor
 from classmark.retrieval.routing.planner import Planner
@@ -52,13 +52,13 @@ def given_verdict(client, index, body, option):
     inquiry = Executor(planner, Caller.of(client)).read(index, body, {}, "auto")
     inquiry = inquiry if option == SPLIT else inquiry.for_hits
     earned = replace(
-        evidence_on(planner, inquiry),
+        standing(planner, inquiry),
         width=None if option == SPLIT else 0,
         learning=(),
         quickest=option,
         speeds={option.timed_as: Moments(60, 1, 0)} if option else {},
     )
-    planner.verdicts.update(inquiry.targets[0].state.table, lambda _: {earned.status.id: earned})
+    planner.tables.verdicts.update(inquiry.targets[0].state.table, lambda _: {earned.status.id: earned})
 
 
 def shapes_of(client, index):

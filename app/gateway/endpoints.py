@@ -18,7 +18,7 @@ from classmark.mappings.binding.shapes import ShapeStatus
 from classmark.mappings.document.sources import Source, field_columns
 from classmark.mappings.document.stored import Annotator
 from classmark.model.model import Model
-from classmark.retrieval.routing.planner import MOST_TABLES
+from classmark.retrieval.routing.tables import MOST_TABLES
 
 MAX_DOCUMENTS = 100_000
 
@@ -93,7 +93,7 @@ def metrics() -> flask.Response:
     with suppress(ClassmarkError):  # the counters are wanted most while the cluster is down
         attached = [index for index in gateway.catalog.indices("") if index.binding]
         for index in sorted(attached, key=lambda index: -index.created)[:MOST_TABLES]:
-            shapes |= {(str(index.uuid), shape.id): shape for shape in gateway.planner.shapes(index)}
+            shapes |= {(str(index.uuid), shape.id): shape for shape in gateway.planner.tables.statuses(index)}
     return flask.Response(gateway.metrics.report(shapes), content_type=CONTENT_TYPE_LATEST)
 
 

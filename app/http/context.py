@@ -18,8 +18,9 @@ from classmark.ingest.annotate.annotation import Annotation, WriteMemory
 from classmark.mappings.binding.catalog import Catalog
 from classmark.mappings.cluster.connection import Caller, path_of
 from classmark.retrieval.audit.auditor import Auditor
-from classmark.retrieval.executor import Executor, ShadowSampler
+from classmark.retrieval.executor import Executor
 from classmark.retrieval.routing.planner import Planner
+from classmark.retrieval.routing.shadow import ShadowSampler
 
 _NOT_OK = range(201, 1000)
 

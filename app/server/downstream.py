@@ -25,6 +25,7 @@ class Downstream:
         self.address = address
         self.is_cut_off = False
         self._parser = RequestParser(config, self, address)
+        self._head: bytes | None = None
         self._patience = _PATIENCE_SECONDS
         self._awaited: tuple[float, int] | None = None  # when the client will be slow, and the side to shut
 
@@ -73,7 +74,23 @@ class Downstream:
         self._patience = min(_PATIENCE_SECONDS, due - time.monotonic() + len(received) / _BYTES_A_SECOND)
         return received
 
+    @contextlib.contextmanager
+    def replying(self) -> Iterator[None]:
+        """The reply's head leaves with the start of its body, which wakes the client once and not twice."""
+        self._head = b""
+        try:
+            yield
+        finally:
+            head, self._head = self._head, None
+        if head:
+            self.sendall(head)
+
     def sendall(self, data: bytes) -> None:
+        if self._head == b"":
+            self._head = data
+            return
+        if self._head:
+            data, self._head = self._head + data, None
         with self._awaiting(_PATIENCE_SECONDS + len(data) / _BYTES_A_SECOND, socket.SHUT_RDWR):
             self.socket.sendall(data)
 

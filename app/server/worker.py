@@ -32,7 +32,8 @@ Task = TypeVar("Task")
 _SPARE = 16
 
 IDLE_SECONDS = 900  # longer than load balancers keep a connection, so that they are the ones to close it
-_LINGER_SECONDS = 0.01  # a thread waits this long for the next request before it gives the connection back
+# A thread waits this long for the next request before it gives the connection back, or less if many are busy.
+_LINGER_SECONDS, _BRIEF_LINGER_SECONDS = 0.5, 0.01
 _FRESH_SECONDS = 0.25  # a connection idle for less is probably about to speak, and keeps its place
 _LAST_CALL_SECONDS = 0.5
 _RETRY_SECONDS = 0.05
@@ -99,6 +100,10 @@ class ConnectionWorker(Worker):  # type: ignore[misc]
     @property
     def _lacks_threads(self) -> bool:
         return len(self._busy) > self._threads.count
+
+    @property
+    def _has_threads_to_spare(self) -> bool:
+        return len(self._busy) <= min(_SPARE, self.cfg.threads // 2)
 
     def _turn(self, seconds: float) -> None:
         """Wait for something to happen, and move connections between the selector and the threads."""
@@ -219,7 +224,9 @@ class ConnectionWorker(Worker):  # type: ignore[misc]
     def _converse(self, connection: Downstream) -> bool:
         """False if the connection is to be closed."""
         connection.shake_hands()
-        while connection.has_request(_LINGER_SECONDS):
+        while connection.has_request(
+            _LINGER_SECONDS if self._has_threads_to_spare else _BRIEF_LINGER_SECONDS
+        ):
             if not (self._answer(connection, connection.read_request()) and connection.finish_request()):
                 return False
             if self._lacks_threads:
@@ -238,9 +245,10 @@ class ConnectionWorker(Worker):  # type: ignore[misc]
         if not self.alive or self._is_full or connection.is_cut_off or "close" in connection_options(sent):
             response.force_close()
         try:
-            for piece in body:
-                response.write(piece)
-            response.close()
+            with connection.replying():
+                for piece in body:
+                    response.write(piece)
+                response.close()
         finally:
             if hasattr(body, "close"):
                 body.close()

@@ -141,7 +141,8 @@ def evaluate_retrieval(
         k=k,
         depth=depth,
         keep=state.keep,
-        not_routed_because=None if modes["filter"].routed else _commonest_reason(runner),
+        not_routed_because=None if modes["filter"].routed else _commonest_reason(runner, "filter"),
+        whole_in_auto_because=None if modes["auto"].routed else _commonest_reason(runner, "auto"),
         without_hits=[query for query, ranking in ranked["plain"].items() if not ranking],
         judging=judging,
         **modes,
@@ -207,7 +208,7 @@ def _trade_off(runner: QueryRunner, keep: float, plain: Run, k: int, judge: Judg
     return TradeOff(keep, *_kept_and_share(answers, plain, k), ndcg)
 
 
-def _commonest_reason(runner: QueryRunner) -> str:
+def _commonest_reason(runner: QueryRunner, mode: str) -> str:
     texts = list(runner.queries.values())[:_REASONS_ASKED]
-    reasons = Counter(runner.explain(text).reason for text in texts)
+    reasons = Counter(runner.explain(text, mode).reason for text in texts)
     return reasons.most_common(1)[0][0] or "the routed searches found too little, and ran again whole"

@@ -33,7 +33,7 @@ def retrieval_page(report: RetrievalReport) -> Page:
     if report.judging:
         figures.append(Figure(f"nDCG@{report.k}", decimal(routed.ndcg), f"plain: {decimal(plain.ndcg)}"))
     sections = [_modes(report), *_by_query(report), *_trade_off(report), *_hurt(report)]
-    subject = f"{report.index}, with {report.queries:,} queries"
+    subject = f"{report.index}, with {report.queries:,} {'query' if report.queries == 1 else 'queries'}"
     return Page("Retrieval evaluation", subject, _verdict(report), list(_cautions(report)), figures, sections)
 
 
@@ -74,7 +74,8 @@ def _verdict(report: RetrievalReport) -> str:
 
 def _auto(report: RetrievalReport) -> str:
     if not report.auto.routed:
-        return " auto leaves these queries whole."
+        is_news = report.whole_in_auto_because != report.not_routed_because
+        return f" auto routes none, because {report.whole_in_auto_because}." if is_news else ""
     speed = report.plain.latency_ms.p50 / report.auto.latency_ms.p50
     routed, kept = percent(report.auto.routed), percent(report.auto.kept)
     return f" auto routes {routed} of them, keeps {kept}, and runs at {speed:.2f}x."

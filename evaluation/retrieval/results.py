@@ -103,6 +103,7 @@ class RetrievalReport:
     depth: int
     keep: float  # what the index was calibrated to keep
     not_routed_because: str | None  # set if `filter` routed no query
+    whole_in_auto_because: str | None
     without_hits: list[str]  # queries for which plain search finds nothing, left out of `kept`
     judging: Judging | None
     plain: ModeReport

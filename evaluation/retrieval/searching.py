@@ -48,8 +48,8 @@ class QueryRunner:
             return self.searcher.body(self.index, text, size=size)
         return filled(self.template, text) | {"from": 0, "size": size}
 
-    def explain(self, text: str) -> RouteExplanation:
-        return self.searcher.explain(self.index, text, mode="filter", body=self.body(text))
+    def explain(self, text: str, mode: str = "filter") -> RouteExplanation:
+        return self.searcher.explain(self.index, text, mode=mode, body=self.body(text))
 
     def answers(self, mode: str, size: int, description: str) -> dict[str, Answer]:
         """Several at once, so their times mean nothing."""

@@ -135,7 +135,7 @@ class Auditor:
     def _compare(self, audit: _Audit) -> None:
         inquiry = replace(audit.inquiry, targets=tuple(audit.inquiry.calibrated))
         state = inquiry.targets[0].state
-        evidence = evidence_on(self._planner, inquiry, self._planner.verdicts.shapes(str(state.table)))
+        evidence = evidence_on(self._planner, inquiry, self._planner.tables.verdicts.shapes(str(state.table)))
         key = str(state.table), evidence.status.id
         if key not in self._findings:
             self._findings[key] = _Findings(
@@ -167,7 +167,7 @@ class Auditor:
                     if own == table and found.comparisons
                 }
 
-            self._planner.verdicts.update(table, change)
+            self._planner.tables.verdicts.update(table, change)
 
 
 def _mark(inquiry: Inquiry) -> int:

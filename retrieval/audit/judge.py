@@ -15,22 +15,24 @@ from classmark.retrieval.verdicts.options import Option
 from classmark.retrieval.verdicts.store import Shapes
 
 
-def evidence_on(planner: Planner, inquiry: Inquiry, shapes: Shapes | None = None) -> Evidence:
-    """It is kept with the largest index's table, whose `shapes` are given unless a search is waiting."""
-    if not (targets := inquiry.calibrated):
-        raise RunsWhole("the index is not calibrated")
-    lead, shape = targets[0], inquiry.shape
-    is_live = shapes is None
-    shapes = planner.verdicts.shapes(str(lead.state.table)) if shapes is None else shapes
+def standing(planner: Planner, inquiry: Inquiry) -> Evidence:
+    """For a search that is waiting."""
+    shapes = planner.tables.verdicts.shapes(str(inquiry.lead.state.table))
+    own = shapes.get(_key(planner, inquiry))
+    # Running whole is right under any definition, which spares a look-up. An audit will see if it is void.
+    return own if own and own.is_whole(inquiry.mode) else evidence_on(planner, inquiry, shapes)
+
+
+def evidence_on(planner: Planner, inquiry: Inquiry, shapes: Shapes) -> Evidence:
+    """`shapes` are those of the lead index."""
+    targets, lead, shape = inquiry.calibrated, inquiry.lead, inquiry.shape
     key = _key(planner, inquiry)
     own = shapes.get(key)
-    if own and own.is_whole(inquiry.mode) and is_live:  # its next audit will see if that is void
-        return own
     if own and own.definition == _digest(planner, lead, shape):
         return own
 
     outline = shape.outline(lead.binding.fields.title_and_text) + ", over several indices" * (key != shape.id)
-    mapped = planner.definition(lead.index).properties
+    mapped = planner.tables.definition(lead.index).properties
     fields = tuple(name for name in shape.fields if name in mapped or name == EVERY_FIELD)
     new = Evidence(ShapeStatus(key, outline, shape.length, "learning"), fields, _digest(planner, lead, shape))
     found = [_alike(planner, target, shape, shapes if target is lead else None) for target in targets]
@@ -43,23 +45,21 @@ def evidence_on(planner: Planner, inquiry: Inquiry, shapes: Shapes | None = None
     if len(targets) == 1:
         new.kept, new.shares = first.kept, first.shares
     if all(one.status.id == shape.id and _agree(one, first) for one in alike):
-        new.speeds = first.speeds
+        new.speeds, new.costs = first.speeds, first.costs
         new.quickest = new.verdict("filter") if first.quickest == first.verdict("filter") else first.quickest
     return new
 
 
-def deciding(
-    planner: Planner, inquiry: Inquiry, shapes: Shapes | None = None
-) -> Iterator[tuple[Inquiry, Evidence]]:
+def deciding(planner: Planner, inquiry: Inquiry) -> Iterator[tuple[Inquiry, Evidence]]:
     """The shapes whose verdicts decide a search, in order.
 
     Its hits follow the shape without facets, so that its pages agree whether or not each has them. If that
     runs whole, the shape with them may still gain by asking for them apart.
     """
-    for_hits = evidence_on(planner, inquiry.for_hits, shapes)
+    for_hits = standing(planner, inquiry.for_hits)
     yield inquiry.for_hits, for_hits
     if inquiry.search.counts and inquiry.mode == "auto" and not for_hits.quickest:
-        yield inquiry, evidence_on(planner, inquiry, shapes)
+        yield inquiry, standing(planner, inquiry)
 
 
 def option_for(planner: Planner, inquiry: Inquiry, classes_only: bool = False) -> Option:
@@ -88,7 +88,7 @@ def _key(planner: Planner, inquiry: Inquiry) -> str:
 def _alike(planner: Planner, target: Target, shape: Shape, shapes: Shapes | None) -> Evidence | None:
     """On one index alone: the same shape, or the same with a small page."""
     if shapes is None:
-        shapes = planner.verdicts.shapes(str(target.state.table))
+        shapes = planner.tables.verdicts.shapes(str(target.state.table))
     digest, small = _digest(planner, target, shape), replace(shape, is_large=False)
     for key in shape.id, small.id:
         if key in shapes and shapes[key].definition == digest:
@@ -104,4 +104,4 @@ def _agree(one: Evidence, other: Evidence) -> bool:
 
 
 def _digest(planner: Planner, target: Target, shape: Shape) -> str:
-    return planner.definition(target.index).digest(shape.fields)
+    return planner.tables.definition(target.index).digest(shape.fields)

@@ -25,7 +25,7 @@ from classmark.retrieval.verdicts.evidence import margin
 FEWEST_QUERIES = 40
 PRICES = np.geomspace(3, 1e-3, 100)
 _FLOOR_QUANTILES = (0, 0.01, 0.02, 0.05, 0.1, 0.2)
-_FITTED_PAIRS = 600_000  # of a query and a cell; nine weights need no more
+_FITTED_PAIRS = 600_000  # of a query and a cell; so few weights need no more
 _CLEARLY_LESS = 0.9  # a higher floor must save more than luck would
 
 Table = NDArray[np.float64]  # (queries, prices)

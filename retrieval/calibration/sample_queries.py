@@ -33,7 +33,7 @@ def draw_queries(
     most_words: int,
     generator: random.Random,
 ) -> list[Drawn]:
-    """From each document a title, some short queries, and in turn its opening or its text."""
+    """From each document its title, its text and some short queries, and from every other its opening."""
     drawer = _Drawer(matrix, documents, generator)
     return [
         Drawn(style, text, source.id)
@@ -53,8 +53,7 @@ class _Drawer:
         )
         text = _first_words(text, most_words)
         yield "title", _first_words(title, most_words)
-        if turn % 2:
-            yield "text", text
+        yield "text", text
         if not turn % 2 or not title:
             yield "opening", _opening(text)
         heading, _ = self._uncommon(title or _opening(text))

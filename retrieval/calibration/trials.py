@@ -28,6 +28,7 @@ from classmark.retrieval.routing.policy import TOP, Length, Policy
 from classmark.retrieval.routing.router import Router
 
 SOURCES = 1200  # documents that queries are drawn from
+_FEWEST_SOURCES = 400  # do for a small index. They prove wider routes, where narrow ones would save no time
 _ENOUGH_LOGGED = 300  # of one length, to do without drawn queries
 _MOST_IN_TITLES = 700
 _MOST_CLAUSES = 800  # clusters refuse a query of over 1,024
@@ -56,6 +57,7 @@ class Experiment:
         share = share_to_count(classified, characters)
         cutter = CellCutter(model, int(share * classified))
         self._sources: list[_Source] = []
+        self._most_sources = min(SOURCES, max(_FEWEST_SOURCES, classified // 10))
         tallies, counted = self._scales.tally([], 0), 0
         stream = track((one for page in reader.pages(share, characters) for one in page), "Counting")
         for cell, documents in _runs(stream, cutter):
@@ -134,8 +136,8 @@ class Experiment:
 
     def _consider(self, document: Document, neighbours: list[Document], cell: int, seen: int) -> None:
         """Reservoir sampling."""
-        place = seen - 1 if seen <= SOURCES else int(self._random.random() * seen)
-        if place < SOURCES:
+        place = seen - 1 if seen <= self._most_sources else int(self._random.random() * seen)
+        if place < self._most_sources:
             copies = [one for one in neighbours if one.text == document.text and one.title == document.title]
             self._sources[place : place + 1] = [_Source(copies, cell)]
 

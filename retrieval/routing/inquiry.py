@@ -12,6 +12,7 @@ from classmark.retrieval.query.query_types import QueryEvidence, read_evidence
 from classmark.retrieval.query.requests import COUNTING, DEFAULT_COUNT, Search
 from classmark.retrieval.query.shapes import Shape, shape_of
 from classmark.retrieval.query.syntax import LONGEST_QUERY
+from classmark.retrieval.route import RunsWhole
 from classmark.retrieval.routing.filter_counts import Asker
 from classmark.retrieval.routing.policy import Length
 from classmark.retrieval.routing.router import Router
@@ -51,6 +52,13 @@ class Inquiry:
     @property
     def calibrated(self) -> list[Target]:
         return [target for target in self.targets if target.state.table]
+
+    @property
+    def lead(self) -> Target:
+        """The largest calibrated index, with whose table the verdicts on this search are kept."""
+        if not (calibrated := self.calibrated):
+            raise RunsWhole("the index is not calibrated")
+        return calibrated[0]
 
     @cached_property
     def query(self) -> QueryEvidence:

@@ -20,6 +20,7 @@ from classmark.retrieval.routing.policy import Length
 from classmark.retrieval.verdicts.options import KEYWORD_OPTIONS, Option
 
 _SEE_THE_FIRST_PASS = ("collapse", "min_score", "indices_boost")
+_RESCORED, _RESCORED_IF_LONG = 300, 80  # each candidate costs a look-up for every word
 _TOLD_BY_THE_QUERY = (b'"_name":', b'"inner_hits":')
 
 
@@ -36,7 +37,7 @@ def keyword_options(inquiry: Inquiry) -> list[Option]:
 
 def keywords_for(inquiry: Inquiry, option: Option) -> Keywords:
     """Raises `RunsWhole` if this search cannot do with fewer."""
-    text, target = inquiry.query.text, inquiry.calibrated[0]
+    text, target = inquiry.query.text, inquiry.lead
     if len(text) > LONGEST_QUERY:
         raise RunsWhole(f"its text is over {LONGEST_QUERY:,} characters")
     pieces, router = text.split(), target.router()
@@ -50,15 +51,16 @@ def keywords_for(inquiry: Inquiry, option: Option) -> Keywords:
     words, count = " ".join(telling), len(set(telling))
     if not option.keywords:
         any_word = {"query": words, "fields": list(inquiry.query.fields), "lenient": True}
-        return Keywords(count, {"multi_match": any_word}, ranks=False)
+        return Keywords(count, {"multi_match": any_word})
     # A title seldom holds enough of a long text to matter, and a search of one field is much quicker.
     fields = target.binding.fields
-    is_idle = inquiry.shape.length == Length.LONG and not inquiry.query.favours(fields.title, fields.text)
+    is_long = inquiry.shape.length == Length.LONG
+    is_idle = is_long and not inquiry.query.favours(fields.title, fields.text)
     query = Reduction(text, words, fields.title if is_idle else None).of(inquiry.search.query)
     if query is None or inquiry.body.get("explain") or "explain" in inquiry.params:
         raise RunsWhole("it cannot be scored in two passes")
     counter = Reduction(text, pieces[commonest]).of(inquiry.search.query) if is_idle else None
-    return Keywords(count, query, ranks=True, counter=counter)
+    return Keywords(count, query, _RESCORED_IF_LONG if is_long else _RESCORED, counter)
 
 
 def warm_up_keywords() -> None:
@@ -91,8 +93,9 @@ def _telling(
             if row < 0:
                 is_telling[piece] = True
             elif frequencies[row]:
-                weights[piece] = max(weights[piece], np.log1p(documents / frequencies[row]))
+                weights[piece] = max(weights[piece], np.log((documents + 1) / frequencies[row]))
                 held[piece] += frequencies[row] / documents
+    is_stop_word = weights < np.log(2)  # most documents hold it, so it costs the most and tells the least
     # The first of equal pieces stands for them all.
     first, seen = np.arange(pieces), filled_table(keys[:0], pieces)
     for piece in range(pieces):
@@ -107,8 +110,8 @@ def _telling(
     taken, spared, reached = 0, 0, 0.0
     for piece in np.argsort(-weights):
         if weights[piece] and not is_telling[piece]:
-            reached += held[piece]
-            is_telling[piece] = taken == 0 or (taken < most and reached <= reach)
+            reached += 0 if is_stop_word[piece] else held[piece]
+            is_telling[piece] = taken == 0 or (taken < most and reached <= reach and not is_stop_word[piece])
             taken += is_telling[piece]
             spared += not is_telling[piece]
     return is_telling[first], spared, int(np.argmax(held)) if pieces else 0

@@ -14,7 +14,7 @@ from classmark.engine.text.keyword_table import KeywordTable, find
 
 TITLE_SALT = np.uint64(0x9E3779B97F4A7C15)  # makes a word's keyword for titles alone
 LIFT_STEP = 1 / 16
-FEATURES = 9
+FEATURES = 13  # a table of format 1 has weights for the first nine
 _FEW, _RARE = 3, 50  # documents
 _DECISIVE = 0.4  # of a query's rarity
 F = np.float32
@@ -72,11 +72,15 @@ def _read(
     rarity = max(rarities.sum(), 1.0)
 
     features = np.empty((FEATURES, len(shares)), np.float32)
-    _describe(_add_vectors(starts, places, lifts, known, len(shares)), shares, rarity, features[:4])
-    in_titles = title_rows[title_rows >= 0]
-    _describe(_add_vectors(starts, places, lifts, in_titles, len(shares)), shares, rarity, features[4:8])
+    in_texts, repeats = _distinct(known)
+    _describe(_add_vectors(starts, places, lifts, in_texts, repeats, shares), shares, rarity, features[:4])
+    in_titles, as_often = _distinct(title_rows[title_rows >= 0])
+    _describe(_add_vectors(starts, places, lifts, in_titles, as_often, shares), shares, rarity, features[4:8])
     for cell in range(len(shares)):
         features[8, cell] = np.log(shares[cell] + F(1e-7))
+    # The rare words that a long query repeats are its subject, which its best hits repeat too.
+    stress = repeats**1.5 * np.log1p(documents / (frequencies[in_texts] + 0.5))
+    _describe(_add_vectors(starts, places, lifts, in_texts, stress, shares), shares, rarity, features[9:])
 
     needed = np.zeros(len(shares), np.bool_)
     for number, row in enumerate(known):
@@ -87,22 +91,30 @@ def _read(
 
 
 @kernel
+def _distinct(rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Each keyword once, and how often it was there."""
+    rows, repeats, count = np.sort(rows), np.zeros(len(rows)), 0
+    for row in rows:
+        count += count == 0 or rows[count - 1] != row
+        rows[count - 1] = row
+        repeats[count - 1] += 1
+    return rows[:count], repeats[:count]
+
+
+@kernel
 def _add_vectors(
     starts: NDArray[np.int64],
     places: NDArray[np.uint16],
     lifts: NDArray[np.uint8],
     rows: NDArray[np.int64],
-    cells: int,
+    weights: NDArray[np.float64],
+    shares: Vector,
 ) -> Vector:
-    """A repeated keyword counts again, as it does for the cluster, but is read once."""
-    sums, rows = np.zeros(cells, np.float32), np.sort(rows)
-    repeats = 0
+    sums = np.zeros(len(shares), np.float32)
     for number, row in enumerate(rows):
-        repeats += 1
-        if number + 1 == len(rows) or rows[number + 1] != row:
-            weight, repeats = F(repeats * LIFT_STEP), 0
-            for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                sums[places[entry]] += weight * F(lifts[entry])
+        weight = F(weights[number] * LIFT_STEP)
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            sums[places[entry]] += weight * F(lifts[entry])
     return sums
 
 

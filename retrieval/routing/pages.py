@@ -69,6 +69,17 @@ def first_page(plan: Plan, asked: Request, counted_to: int = FLOOR) -> Request:
     )
 
 
+def by_id(hits: Sequence[Mapping[str, Any]]) -> list[Query]:
+    """Queries that together match these hits and no other documents."""
+    ids: dict[str, list[str]] = {}
+    for hit in hits:
+        ids.setdefault(hit["_index"], []).append(hit["_id"])
+    return [
+        {"bool": {"filter": [{"term": {"_index": index}}, {"ids": {"values": values}}]}}
+        for index, values in ids.items()
+    ]
+
+
 def _pinned(plan: Plan, asked: Request) -> Steps:
     """A pin that finds nothing is passed over, so it counts to one at least."""
     wants_total = plan.search.counted_to != 0
@@ -155,13 +166,7 @@ def _exceeds(total: Mapping[str, Any], limit: int) -> bool:
 
 def _shown(hits: Sequence[Mapping[str, Any]], collapsed_on: str | None) -> list[Query]:
     if collapsed_on is None:
-        ids: dict[str, list[str]] = {}
-        for hit in hits:
-            ids.setdefault(hit["_index"], []).append(hit["_id"])
-        return [
-            {"bool": {"filter": [{"term": {"_index": index}}, {"ids": {"values": values}}]}}
-            for index, values in ids.items()
-        ]
+        return by_id(hits)
     groups = [(hit.get("fields", {}).get(collapsed_on) or [None])[0] for hit in hits]
     named: Query = {"terms": {collapsed_on: [group for group in groups if group is not None]}}
     return [named, {"bool": {"must_not": {"exists": {"field": collapsed_on}}}}] if None in groups else [named]

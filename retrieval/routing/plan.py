@@ -18,7 +18,6 @@ from classmark.retrieval.route import Route, Span
 from classmark.retrieval.routing.state import Mode
 
 OFF_ROUTE_BOOST = 0.9
-RESCORED = 100  # candidates, on each shard
 _LOWEST, _HIGHEST = -(2**53), 2**53
 _NO_ORDINAL: Query = {"bool": {"must_not": {"exists": {"field": ORDINAL}}}}
 
@@ -92,8 +91,8 @@ class Keywords:
     count: int
     query: Query
     """Finds the candidates."""
-    ranks: bool
-    """Whether it also ranks them, so that only the best are scored by the whole query."""
+    rescored: int = 0
+    """If it also ranks them: how many of the best, on each shard, are scored by the whole query."""
     counter: Query | None = None
     """Matches a large part of what the whole query does, and is far quicker to count."""
 
@@ -125,7 +124,7 @@ class Plan:
 
     @property
     def rescores(self) -> bool:
-        return self.keywords is not None and self.keywords.ranks
+        return bool(self.keywords and self.keywords.rescored)
 
     def reaches(self, index: str, ordinal: int | None) -> bool:
         return not any(one.skips_over(index, ordinal) for one in self.restrictions)
@@ -137,9 +136,9 @@ class Plan:
         if adds_words and isinstance(highlight := value_of(body.get("highlight")), dict):
             changes["highlight"] = {"highlight_query": query, **highlight}
         if self.keywords:
-            if self.keywords.ranks:
+            if rescored := self.keywords.rescored:
                 whole = {"rescore_query": query, "query_weight": 0}
-                changes["rescore"] = {"window_size": max(RESCORED, self.search.size), "query": whole}
+                changes["rescore"] = {"window_size": max(rescored, self.search.size), "query": whole}
                 query = self.keywords.query
             else:
                 query = {"bool": {"must": query, "filter": self.keywords.query}}

@@ -1,25 +1,16 @@
 """Decides, for one search and one option, which part of each index it reads."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
 from classmark.engine.distance import Vector
-from classmark.engine.errors import ClassmarkError
-from classmark.mappings.binding.binding import CACHE_SECONDS, Binding
 from classmark.mappings.binding.catalog import Catalog
-from classmark.mappings.binding.definition import Definition, read_definition
 from classmark.mappings.binding.indices import Index
-from classmark.mappings.binding.shapes import ShapeStatus, shape_statuses
-from classmark.mappings.cluster.cache import ExpiringCache
 from classmark.mappings.cluster.connection import ClusterError
-from classmark.mappings.cluster.store import get_blob
 from classmark.retrieval.query.field_catalog import FieldCatalog
 from classmark.retrieval.query.query_types import QueryEvidence
 from classmark.retrieval.query.requests import read_search
@@ -30,14 +21,12 @@ from classmark.retrieval.routing.inquiry import Inquiry, Target
 from classmark.retrieval.routing.keywords import keyword_options, keywords_for
 from classmark.retrieval.routing.pins import pin_key, pinned_route
 from classmark.retrieval.routing.plan import Plan, Restriction, out_of_vocabulary_query
-from classmark.retrieval.routing.router import Circumstances, Router
+from classmark.retrieval.routing.router import Circumstances
 from classmark.retrieval.routing.state import MODES, Mode, RoutingState
+from classmark.retrieval.routing.tables import TableCatalog
 from classmark.retrieval.verdicts.options import SPLIT, Option
-from classmark.retrieval.verdicts.store import VerdictStore
 
 MOST_INDICES = 12  # routed in one search; the smaller ones beyond these are searched whole
-MOST_TABLES = 64
-_MOST_TARGETS = 10_000
 _MOST_REWARDS = 6
 _OUTGROWN = 0.3  # of a class's counted documents
 
@@ -48,10 +37,7 @@ class _Leg(NamedTuple):
 
 
 class Planner:
-    """Safe for threads. `on_change` hears how far a calibrated index has changed, in one caller's view.
-
-    Processes with the same `directory` share the verdicts that they may not store in the cluster.
-    """
+    """Safe for threads. `on_change` hears how far a calibrated index has changed, in one caller's view."""
 
     def __init__(
         self,
@@ -61,19 +47,7 @@ class Planner:
     ) -> None:
         self.catalog, self._on_change = catalog, on_change
         self.counts, self.fields = FilterCounts(), FieldCatalog(catalog)
-        self.verdicts = VerdictStore(catalog.client, directory)
-        self._targets: dict[str, Target] = {}
-        self._definitions: ExpiringCache[tuple[str, str | None], Definition] = ExpiringCache(
-            lambda key: read_definition(catalog.client, key[0]),
-            seconds=CACHE_SECONDS,
-            failure_seconds=CACHE_SECONDS,
-            capacity=MOST_TABLES,
-        )
-        # Each index has room for one router, so that a new calibration lets the old table go.
-        lasting = partial(ExpiringCache, seconds=math.inf, failure_seconds=CACHE_SECONDS)
-        self._routers: ExpiringCache[str, ExpiringCache[str, Router]] = lasting(
-            lambda _: lasting(self._load, capacity=1), capacity=MOST_TABLES
-        )
+        self.tables = TableCatalog(catalog.client, directory)
 
     def read(
         self,
@@ -85,7 +59,7 @@ class Planner:
     ) -> Inquiry:
         """Raises `RunsWhole` for a search that no plan could apply to."""
         search, indices = read_search(body, params), self._indices(expression)
-        targets = [self._target(index, index.binding) for index in indices if index.binding]
+        targets = [self.tables.target(index, index.binding) for index in indices if index.binding]
         if isinstance(body.get("pit"), dict) and any(target.state.pins for target in targets):
             names = self.counts.indices_at(asker, str(body["pit"].get("id")))
             indices = tuple(index for index in indices if index.name in names)
@@ -123,7 +97,7 @@ class Planner:
     def plan(self, inquiry: Inquiry, option: Option, keep: float | None = None) -> Plan:
         """Raises `RunsWhole` if it does not apply. A `keep` replaces the calibrated one, pay or not."""
         search = inquiry.search
-        last_hits = (self.definition(target.index).last_hit for target in inquiry.targets)
+        last_hits = (self.tables.definition(target.index).last_hit for target in inquiry.targets)
         if search.start and search.start + search.size > min(last_hits):
             raise RunsWhole("it pages past the last hit that the cluster shows")
         plan = self._plan(inquiry, [])
@@ -140,35 +114,11 @@ class Planner:
         if not (option.reach or option.keywords):
             return plan
         # An analyzer of the index's own may join the keywords into terms that the whole query lacks.
-        is_stock = not any("analysis" in self.definition(one.index).settings for one in inquiry.targets)
+        is_stock = not any(
+            "analysis" in self.tables.definition(one.index).settings for one in inquiry.targets
+        )
         keywords = keywords_for(inquiry, option)
-        return replace(plan, keywords=keywords, matches_no_more=is_stock or not keywords.ranks)
-
-    def router(self, index: str, table: str | None) -> Router:
-        if table is None:
-            raise RunsWhole("the index is not calibrated")
-        return self._routers(index)(table)
-
-    def definition(self, index: Index) -> Definition:
-        return self._definitions((index.name, index.uuid))
-
-    def shapes(self, index: Index) -> list[ShapeStatus]:
-        """With those whose verdicts could not be stored in the cluster."""
-        table = index.binding and self._target(index, index.binding).state.table
-        if not table:
-            return []
-        return shape_statuses(msgspec.to_builtins(self.verdicts.shapes(table)), self.definition(index))
-
-    def _target(self, index: Index, binding: Binding) -> Target:
-        """Decoded once for each look-up of the binding, since its pins may be thousands."""
-        known = self._targets.get(index.name)
-        if known is None or known.index is not index:
-            if len(self._targets) > _MOST_TARGETS:
-                self._targets.clear()
-            state = RoutingState.of(binding)
-            known = Target(index, binding, state, partial(self.router, index.name, state.table))
-            self._targets[index.name] = known
-        return known
+        return replace(plan, keywords=keywords, matches_no_more=is_stock or not keywords.rescored)
 
     def _indices(self, expression: str) -> tuple[Index, ...]:
         try:
@@ -204,7 +154,7 @@ class Planner:
     def _leg(self, inquiry: Inquiry, target: Target, route: Route, classified: float) -> _Leg:
         name = None if inquiry.is_alone else target.index.name
         exception = out_of_vocabulary_query(route, inquiry.query_for(target))
-        restriction = Restriction(route, name, self.definition(target.index).has_runs, exception)
+        restriction = Restriction(route, name, self.tables.definition(target.index).has_runs, exception)
         return _Leg(restriction, (1 - route.share) * classified)
 
     def _pinned(self, inquiry: Inquiry, target: Target, codes: list[str]) -> tuple[Route, float]:
@@ -212,7 +162,9 @@ class Planner:
         model = self.catalog.model(target.binding.model)
         about = f"{model.id}:{documents.bit_length()}"
         sizes = self.counts.qualifying(inquiry.asker, target.index.name, [], about, model.classes).by_class
-        return pinned_route(model, codes, sizes, self.definition(target.index).has_runs), float(sizes.sum())
+        return pinned_route(model, codes, sizes, self.tables.definition(target.index).has_runs), float(
+            sizes.sum()
+        )
 
     def _inferred(self, inquiry: Inquiry, target: Target, wanted: Circumstances) -> tuple[Route, float]:
         index, census, router = target.index, target.state.census, target.router()
@@ -263,12 +215,6 @@ class Planner:
         about, router = str(target.state.table), target.router()
         found = self.counts.qualifying(inquiry.asker, inquiry.expression, conditions, about, router.classes)
         return np.minimum(found.by_class / np.maximum(router.class_sizes, 1), 1, dtype=np.float32)
-
-    def _load(self, table: str) -> Router:
-        encoded = get_blob(self.catalog.client, table)
-        if encoded is None:
-            raise ClassmarkError(f'The routing table "{table}" is missing. Run `classmark calibrate` again.')
-        return Router.from_bytes(encoded)
 
 
 def _conditions(evidence: QueryEvidence, post_filter: Query | None) -> list[list[Query]]:

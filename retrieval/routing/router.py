@@ -31,7 +31,7 @@ from classmark.retrieval.routing.policy import (
     run_cost,
 )
 
-FORMAT = 1
+FORMAT = 2
 _MOST_UNKNOWN = 24
 _NARROWEST_CONDITION = 0.03  # of the posterior
 

@@ -44,12 +44,12 @@ KEYWORD_OPTIONS = {
     "short": (Option(None, 0.05), Option(None, 0.5, 4)),
     "medium": (
         *(Option(None, reach) for reach in (0.06, 0.14, 0.3)),
-        *(Option(None, reach, 24) for reach in (0.3, 0.8, 1.2, 1.8)),
+        *(Option(None, reach, 24) for reach in (0.3, 0.6, 1.2, 2.4)),
         Option(4, 0.8, 24),
     ),
     "long": (
         Option(keywords=32),
         Option(keywords=48),
-        *(Option(width, 0, count) for width, count in ((3, 34), (5, 38), (8, 44))),
+        *(Option(width, 0, count) for width, count in ((1, 48), (3, 38), (4, 46), (7, 46))),
     ),
 }

@@ -13,6 +13,7 @@ import msgspec
 from filelock import FileLock
 from opensearchpy import OpenSearch
 
+from classmark.engine.modelfile import write_whole
 from classmark.mappings.binding.binding import CACHE_SECONDS
 from classmark.mappings.binding.shapes import shapes_name
 from classmark.mappings.cluster.cache import ExpiringCache
@@ -89,9 +90,8 @@ class VerdictStore:
             shared = self._shared(table)
         path = self._path(table)
         with FileLock(f"{path}.lock"):
-            own, draft = self._own(table), path.with_suffix(".new")
-            draft.write_bytes(msgspec.json.encode(_bounded(own | change(_merged(shared, own)))))
-            draft.replace(path)
+            own = self._own(table)
+            write_whole(path, msgspec.json.encode(_bounded(own | change(_merged(shared, own)))))
 
     def _path(self, table: str) -> Path:
         assert self._directory

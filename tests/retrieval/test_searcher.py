@@ -130,12 +130,13 @@ def test_shadow_changes_no_hit_and_measures_what_would_be_kept(client, calibrate
 def test_each_index_behind_a_pattern_follows_its_own_route(client, calibrated, index, other_model):
     write_plainly(client, f"{index}-none", records(60))
     fill(client, f"{index}-other", other_model, records(60))
-    everything, body = f"{calibrated},{index}-*", {"query": SPACE, "size": 2000}
+    everything, body = f"{calibrated},{index}-*", {"query": SPACE}
     routed, alone = (
-        client.search(index=name, body=classmark.Searcher(client).rewrite(name, body))
+        client.search(index=name, body=classmark.Searcher(client).rewrite(name, body), size=2000)
         for name in (everything, calibrated)
     )
-    plain = client.search(index=everything, body=body)
+    plain = client.search(index=everything, body=body, size=2000)
+    assert len(ranking(routed)) < len(ranking(plain))
     others = {hit for hit in ranking(plain) if hit[0] != calibrated}
     assert set(ranking(routed)) == set(ranking(alone)) | others
     shares = [

@@ -20,7 +20,7 @@ def shapes(access: IndexAccess, _: ViewRequest) -> Reply:
     """Of each index behind the name that the caller may read."""
     planner = current()[0].planner
     attached = [index for index in planner.catalog.indices(access.index) if index.binding][:MOST_INDICES]
-    judged = {index.name: some for index in attached if (some := planner.shapes(index))}
+    judged = {index.name: some for index in attached if (some := planner.tables.statuses(index))}
     return {"indices": {name: some for name, some in judged.items() if may_read(name)}}
 
 

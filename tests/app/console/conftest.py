@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import classmark
-from tests import corpus
+from tests import corpus, routed
 from tests.app.console.driving import Console
 from tests.app.gateway.guarded import OWN_ENVIRONMENT, Guarded
 from tests.browser import firefox
@@ -53,7 +53,7 @@ def library(client, model):
     name = f"test-{uuid.uuid4().hex[:12]}"
     classmark.attach(client, name, model, wait=False)
     classmark.index_documents(client, name, corpus.documents(420, seed=2))
-    classmark.calibrate(client, name)
+    routed.calibrate(client, name, sources=100, mode="auto")
     yield name
     client.indices.delete(index=name)
 

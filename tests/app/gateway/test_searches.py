@@ -136,7 +136,7 @@ def test_keyword_plan_gives_the_plain_hits_and_says_so(gateway_url, node_url, cl
     given_verdict(client, copied, body, Option(keywords=4))
     routed = send(gateway_url, "POST", f"/{copied}/_search?classmark=auto", body)
     assert routed.json()["hits"] == send(node_url, "POST", f"/{copied}/_search", body).json()["hits"]
-    assert routed.json()["classmark"] == {"mode": "auto", "classes": [], "share": 1, "keywords": 5}
+    assert routed.json()["classmark"] == {"mode": "auto", "classes": [], "share": 1, "keywords": 4}
 
 
 def test_metrics_show_each_shape_under_opaque_ids(gateway_url, client, calibrated):

@@ -8,10 +8,10 @@ from scipy.stats import ttest_rel
 
 import classmark
 from classmark import ClassmarkError
-from classmark.retrieval.calibration.calibrate import calibrate
 from classmark.retrieval.searcher import Searcher
 from tests import corpus
 from tests.cluster import run
+from tests.routed import calibrate
 
 DOCUMENTS = corpus.documents(600, seed=3, length=15)
 ASKED = corpus.documents(18, seed=4)
@@ -32,7 +32,7 @@ def routed(client, model):
     classmark.attach(client, name, model, wait=False)
     try:
         classmark.index_documents(client, name, DOCUMENTS)
-        calibrate(client, name, keep=0.8)
+        calibrate(client, name, sources=150, keep=0.8, mode="auto")
         yield name
     finally:
         client.indices.delete(index=name)

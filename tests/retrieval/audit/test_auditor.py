@@ -9,8 +9,9 @@ import pytest
 from opensearchpy import OpenSearch
 
 import classmark
+from classmark.engine import modelfile
 from classmark.mappings.binding.shapes import shapes_name
-from classmark.mappings.cluster.store import STORE_INDEX, read_record
+from classmark.mappings.cluster.store import STORE_INDEX, get_blob, put_blob, read_record
 from classmark.retrieval.audit import auditor
 from classmark.retrieval.routing.state import update_state
 from classmark.retrieval.verdicts.options import CLASSES
@@ -161,7 +162,17 @@ def test_a_change_to_how_its_fields_are_read_voids_a_verdict(client, copied, map
 
 
 def test_a_table_of_format_1_routes_the_plain_shapes_and_no_others(client, copied):
-    client.delete(index=STORE_INDEX, id=shapes_name(state_of(client, copied).table))
+    table = state_of(client, copied).table
+    client.delete(index=STORE_INDEX, id=shapes_name(table))
+    sections = modelfile.decode(get_blob(client, table), "The table")
+    values = sections["router"].values
+    values["format"] = 1
+    for policy in values["policies"].values():  # it had nine features, and the last four count as these do
+        weights = policy["weights"]
+        policy["weights"] = [
+            own + later for own, later in zip(weights[:4], weights[9:], strict=True)
+        ] + weights[4:9]
+    put_blob(client, table, modelfile.encode(sections))
     update_state(client, copied, lambda state, _: dataclasses.replace(state, proves_shapes=False), wait=False)
     searcher = classmark.Searcher(client)
     for query in SPACE, {"match": {"text": "orbit planet"}}:

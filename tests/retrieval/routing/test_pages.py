@@ -5,7 +5,7 @@ import pytest
 import classmark
 from classmark.engine.errors import ClassmarkError
 from classmark.retrieval.verdicts.options import CLASSES, SPLIT, Option
-from tests.routed import given_verdict, ranking
+from tests.routed import SPACE, given_verdict, ranking
 
 # Some good hits lie in other classes, and many lack the rarest word.
 WORDS = {"match": {"text": "comet astronaut today"}}
@@ -93,6 +93,20 @@ def test_rewritten_pages_show_every_hit_once(client, calibrated):
 
     plain = ranking(client.search(index=calibrated, body={"query": WORDS, "size": 2000}))
     assert sorted(hit for start in range(0, len(plain), 100) for hit in page(start)) == sorted(plain)
+
+
+@pytest.mark.parametrize(
+    ("page", "is_full"),
+    [
+        ({"size": 10}, True),
+        ({"size": 900}, False),
+        ({"size": 1, "collapse": {"field": "shelf.keyword"}}, True),
+        ({"size": 6, "collapse": {"field": "shelf.keyword"}}, False),
+    ],
+)
+def test_a_first_page_is_rewritten_only_if_its_route_fills_it(client, calibrated, page, is_full):
+    body = {"query": SPACE, **page}
+    assert (classmark.Searcher(client, keep=0.9).rewrite(calibrated, body) != body) == is_full
 
 
 @pytest.mark.parametrize("mode", ["filter", "boost"])
