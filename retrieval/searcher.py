@@ -17,11 +17,11 @@ from classmark.mappings.cluster.connection import Caller, cluster_errors
 from classmark.mappings.cluster.filter_path import filter_reply
 from classmark.mappings.document.sources import SourceFields
 from classmark.retrieval.audit.auditor import Auditor
+from classmark.retrieval.cells.explanation import RouteExplanation, trace
 from classmark.retrieval.executor import Body, Executor
 from classmark.retrieval.query.requests import Request, without_fetch
 from classmark.retrieval.query.templates import text_search
 from classmark.retrieval.route import RunsWhole
-from classmark.retrieval.routing.explanation import RouteExplanation, trace
 from classmark.retrieval.routing.inquiry import Inquiry
 from classmark.retrieval.routing.pages import WRAPPING_MAY_CAUSE, after_first_page, first_page, run
 from classmark.retrieval.routing.plan import KEY, Plan

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from classmark.mappings.binding.binding import Binding
     from classmark.retrieval.calibration.calibrate import Calibration
-    from classmark.retrieval.routing.explanation import RouteExplanation
+    from classmark.retrieval.cells.explanation import RouteExplanation
 
 MODE = click.Choice(["auto", "filter", "boost", "shadow", "off"])
 

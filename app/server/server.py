@@ -36,9 +36,9 @@ from classmark.mappings.cluster.access import Access
 from classmark.mappings.cluster.connection import cluster_tls, connect, tls_context
 from classmark.mappings.document.stored import Annotator
 from classmark.model.model import Model
+from classmark.retrieval.cells.router import warm_up_routing
 from classmark.retrieval.routing.keywords import warm_up_keywords
 from classmark.retrieval.routing.planner import Planner
-from classmark.retrieval.routing.router import warm_up_routing
 from classmark.server.application import create_app
 from classmark.server.limits import Limits, claim_limits
 from classmark.server.origins import OriginGuard

@@ -31,8 +31,8 @@ from classmark.evaluation.retrieval.results import (
 from classmark.evaluation.retrieval.searching import Answer, QueryRunner
 from classmark.mappings.binding.binding import read_bindings
 from classmark.mappings.cluster.connection import cluster_errors
+from classmark.retrieval.cells.explanation import RouteExplanation
 from classmark.retrieval.query.templates import Template, checked_template
-from classmark.retrieval.routing.explanation import RouteExplanation
 from classmark.retrieval.routing.state import RoutingState
 from classmark.retrieval.searcher import Searcher
 

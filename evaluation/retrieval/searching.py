@@ -11,8 +11,8 @@ from classmark.engine.progress import Progress
 from classmark.evaluation.retrieval.results import MODES, Ranking
 from classmark.mappings.cluster.connection import ClusterError
 from classmark.mappings.document.layout import PRIMARY
+from classmark.retrieval.cells.explanation import RouteExplanation
 from classmark.retrieval.query.templates import Template, filled
-from classmark.retrieval.routing.explanation import RouteExplanation
 from classmark.retrieval.routing.plan import KEY
 from classmark.retrieval.searcher import Searcher
 

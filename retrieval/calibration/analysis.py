@@ -16,7 +16,7 @@ from classmark.engine.text.keyword_table import KeywordTable, find_rows
 from classmark.engine.text.vocabulary import read_vocabulary
 from classmark.mappings.binding.definition import Definition
 from classmark.mappings.document.sources import SourceFields
-from classmark.retrieval.routing.matrix import TITLE_SALT
+from classmark.retrieval.cells.matrix import TITLE_SALT
 
 MOST_WORDS = 200_000  # the commonest. Rarer ones stand for themselves
 _AT_ONCE = 1000  # the cluster gives at most 10,000 tokens

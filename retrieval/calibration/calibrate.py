@@ -30,10 +30,10 @@ from classmark.retrieval.calibration.proving import (
     why_never_routed,
 )
 from classmark.retrieval.calibration.trials import Experiment
+from classmark.retrieval.cells.policy import PAYING_SHARE, Length
+from classmark.retrieval.cells.router import Circumstances, Router
 from classmark.retrieval.query.templates import Template, checked_template
 from classmark.retrieval.routing.inquiry import Target
-from classmark.retrieval.routing.policy import PAYING_SHARE, Length
-from classmark.retrieval.routing.router import Circumstances, Router
 from classmark.retrieval.routing.state import (
     Census,
     Measured,

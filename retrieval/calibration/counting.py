@@ -13,7 +13,7 @@ from classmark.engine.text.keyword_table import build_table, find_rows
 from classmark.engine.text.vocabulary import read_vocabulary
 from classmark.mappings.document.ordinal import MODEL_SPAN, Ranked, class_span, first_ordinal
 from classmark.retrieval.calibration.analysis import Analysis
-from classmark.retrieval.routing.matrix import LIFT_STEP, TITLE_SALT, Cells, RoutingMatrix
+from classmark.retrieval.cells.matrix import LIFT_STEP, TITLE_SALT, Cells, RoutingMatrix
 
 CHARACTERS_READ = 20_000  # of each document
 MOST_KEYWORDS = 2_000_000

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from classmark.retrieval.routing.matrix import FEATURES, Reading
-from classmark.retrieval.routing.policy import (
+from classmark.retrieval.cells.matrix import FEATURES, Reading
+from classmark.retrieval.cells.policy import (
     FLOOR,
     WIDEST_ROUTE,
     Point,
@@ -19,7 +19,7 @@ from classmark.retrieval.routing.policy import (
     posteriors,
     run_cost,
 )
-from classmark.retrieval.routing.router import Circumstances, Router
+from classmark.retrieval.cells.router import Circumstances, Router
 from classmark.retrieval.verdicts.evidence import margin
 
 FEWEST_QUERIES = 40

@@ -19,11 +19,11 @@ from classmark.mappings.document.ordinal import MODEL_SPAN, NO_ORDINAL, Ranked, 
 from classmark.mappings.document.sources import SourceFields
 from classmark.retrieval.calibration.analysis import Analysis
 from classmark.retrieval.calibration.counting import CHARACTERS_READ, Document
+from classmark.retrieval.cells.policy import TOP
+from classmark.retrieval.cells.router import Circumstances, Router
 from classmark.retrieval.query.syntax import Query
 from classmark.retrieval.route import RunsWhole
 from classmark.retrieval.routing.plan import Restriction, filtered, within
-from classmark.retrieval.routing.policy import TOP
-from classmark.retrieval.routing.router import Circumstances, Router
 
 MOST_DOCUMENTS = 1_000_000
 MOST_CHARACTERS = 1_500_000_000

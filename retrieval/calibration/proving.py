@@ -18,6 +18,8 @@ from classmark.mappings.cluster.connection import Caller, details_of, reason_of
 from classmark.mappings.document.sources import SourceFields
 from classmark.retrieval.audit.comparison import compare
 from classmark.retrieval.audit.judge import evidence_on
+from classmark.retrieval.cells.policy import PAYING_SHARE, Length, Policy
+from classmark.retrieval.cells.router import Router
 from classmark.retrieval.executor import Executor
 from classmark.retrieval.query.query_types import read_evidence
 from classmark.retrieval.query.requests import read_search
@@ -25,8 +27,6 @@ from classmark.retrieval.query.templates import PLACEHOLDER, Template, filled, t
 from classmark.retrieval.route import RunsWhole
 from classmark.retrieval.routing.inquiry import Inquiry, Target
 from classmark.retrieval.routing.planner import Planner
-from classmark.retrieval.routing.policy import PAYING_SHARE, Length, Policy
-from classmark.retrieval.routing.router import Router
 from classmark.retrieval.verdicts.evidence import FEWEST, MOST, Evidence, Moments
 from classmark.retrieval.verdicts.options import CLASSES, SPLIT, Option
 from classmark.retrieval.verdicts.store import Shapes

@@ -11,8 +11,8 @@ from classmark.engine.text.keyword_table import find_rows
 from classmark.engine.text.markup import plain_text
 from classmark.engine.text.tokeniser import Word, split_words
 from classmark.retrieval.calibration.counting import CHARACTERS_READ, Document
-from classmark.retrieval.routing.matrix import RoutingMatrix
-from classmark.retrieval.routing.policy import COMMON, MEDIUM_WORDS, SHORT_WORDS
+from classmark.retrieval.cells.matrix import RoutingMatrix
+from classmark.retrieval.cells.policy import COMMON, MEDIUM_WORDS, SHORT_WORDS
 
 LOGGED = "logged"
 _KEYWORDS = (1, 2, 2, 2, 2, 3, 3, 3, 3, 4)

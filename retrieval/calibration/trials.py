@@ -23,9 +23,9 @@ from classmark.retrieval.calibration.fitting import Trial
 from classmark.retrieval.calibration.index_reader import IndexReader, share_to_count
 from classmark.retrieval.calibration.proving import HeldOut
 from classmark.retrieval.calibration.sample_queries import LOGGED, Drawn, draw_queries
+from classmark.retrieval.cells.policy import TOP, Length, Policy
+from classmark.retrieval.cells.router import Router
 from classmark.retrieval.query.syntax import Query
-from classmark.retrieval.routing.policy import TOP, Length, Policy
-from classmark.retrieval.routing.router import Router
 
 SOURCES = 1200  # documents that queries are drawn from
 _FEWEST_SOURCES = 400  # do for a small index. They prove wider routes, where narrow ones would save no time

@@ -8,14 +8,14 @@ from typing import Any
 from classmark.engine.text.tokeniser import hash_words
 from classmark.mappings.binding.binding import Binding
 from classmark.mappings.binding.indices import Index
+from classmark.retrieval.cells.policy import Length
+from classmark.retrieval.cells.router import Router
 from classmark.retrieval.query.query_types import QueryEvidence, read_evidence
 from classmark.retrieval.query.requests import COUNTING, DEFAULT_COUNT, Search
 from classmark.retrieval.query.shapes import Shape, shape_of
 from classmark.retrieval.query.syntax import LONGEST_QUERY
 from classmark.retrieval.route import RunsWhole
 from classmark.retrieval.routing.filter_counts import Asker
-from classmark.retrieval.routing.policy import Length
-from classmark.retrieval.routing.router import Router
 from classmark.retrieval.routing.state import Mode, RoutingState
 
 

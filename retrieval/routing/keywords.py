@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from classmark.engine.compiled import kernel
 from classmark.engine.text.keyword_table import KeywordTable, build_table, filled_table, find, insert
 from classmark.engine.text.tokeniser import hash_words
+from classmark.retrieval.cells.policy import Length
 from classmark.retrieval.query.candidates import Reduction
 from classmark.retrieval.query.syntax import LONGEST_QUERY
 from classmark.retrieval.route import RunsWhole
 from classmark.retrieval.routing.inquiry import Inquiry
 from classmark.retrieval.routing.plan import Keywords
-from classmark.retrieval.routing.policy import Length
 from classmark.retrieval.verdicts.options import KEYWORD_OPTIONS, Option
 
 _SEE_THE_FIRST_PASS = ("collapse", "min_score", "indices_boost")

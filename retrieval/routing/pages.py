@@ -7,11 +7,11 @@ missed comes next. Totals and facets come from the whole index.
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from typing import Any
 
+from classmark.retrieval.cells.policy import FLOOR
 from classmark.retrieval.query.candidates import for_counting
 from classmark.retrieval.query.requests import COUNTING, Request, without_fetch
 from classmark.retrieval.query.syntax import Query
 from classmark.retrieval.routing.plan import KEY, Plan, filtered, value_of
-from classmark.retrieval.routing.policy import FLOOR
 
 Response = Mapping[str, Any]
 """Its `hits` and `_shards` are values, and `hits.hits` is a list. All else, and each hit, may be raw JSON."""

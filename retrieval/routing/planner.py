@@ -11,6 +11,7 @@ from classmark.engine.distance import Vector
 from classmark.mappings.binding.catalog import Catalog
 from classmark.mappings.binding.indices import Index
 from classmark.mappings.cluster.connection import ClusterError
+from classmark.retrieval.cells.router import Circumstances
 from classmark.retrieval.query.field_catalog import FieldCatalog
 from classmark.retrieval.query.query_types import QueryEvidence
 from classmark.retrieval.query.requests import read_search
@@ -21,7 +22,6 @@ from classmark.retrieval.routing.inquiry import Inquiry, Target
 from classmark.retrieval.routing.keywords import keyword_options, keywords_for
 from classmark.retrieval.routing.pins import pin_key, pinned_route
 from classmark.retrieval.routing.plan import Plan, Restriction, out_of_vocabulary_query
-from classmark.retrieval.routing.router import Circumstances
 from classmark.retrieval.routing.state import MODES, Mode, RoutingState
 from classmark.retrieval.routing.tables import TableCatalog
 from classmark.retrieval.verdicts.options import SPLIT, Option

@@ -14,9 +14,9 @@ from classmark.mappings.binding.indices import Index
 from classmark.mappings.binding.shapes import ShapeStatus, shape_statuses
 from classmark.mappings.cluster.cache import ExpiringCache
 from classmark.mappings.cluster.store import get_blob
+from classmark.retrieval.cells.router import Router
 from classmark.retrieval.route import RunsWhole
 from classmark.retrieval.routing.inquiry import Target
-from classmark.retrieval.routing.router import Router
 from classmark.retrieval.routing.state import RoutingState
 from classmark.retrieval.verdicts.store import VerdictStore
 

@@ -8,8 +8,8 @@ import pytest
 import classmark
 from classmark.mappings.cluster.store import get_blob
 from classmark.retrieval import searcher
+from classmark.retrieval.cells.router import Circumstances, Router
 from classmark.retrieval.route import RunsWhole
-from classmark.retrieval.routing.router import Circumstances, Router
 from tests.cluster import run, write_plainly
 from tests.routed import SPACE, calibrate, fill, ranking, records, state_of, untimed
 

@@ -12,9 +12,9 @@ from classmark.engine.progress import unwatched
 from classmark.engine.text.tokeniser import split_words
 from classmark.evaluation.retrieval.searching import QueryRunner
 from classmark.http.context import current
-from classmark.retrieval.routing.explanation import RouteExplanation
+from classmark.retrieval.cells.explanation import RouteExplanation
+from classmark.retrieval.cells.policy import TOP
 from classmark.retrieval.routing.plan import KEY
-from classmark.retrieval.routing.policy import TOP
 from classmark.retrieval.routing.state import RoutingState
 from classmark.retrieval.searcher import Searcher
 

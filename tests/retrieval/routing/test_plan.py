@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from classmark.retrieval.cells.policy import FLOOR
 from classmark.retrieval.query.requests import read_search
 from classmark.retrieval.route import Route, RunsWhole
 from classmark.retrieval.routing.pages import run, steps_of
 from classmark.retrieval.routing.plan import Plan, Restriction
-from classmark.retrieval.routing.policy import FLOOR
 
 QUERY = {"match": {"text": "orbit"}}
 ROUTE = Route(((0, 10), (20, 30)), ("science.space",), 0.25, excludes=True)

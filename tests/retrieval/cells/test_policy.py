@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from classmark.retrieval.routing.policy import choose, outline
+from classmark.retrieval.cells.policy import choose, outline
 
 CELLS = st.lists(st.tuples(st.floats(0.01, 1), st.floats(0.01, 1), st.booleans()), min_size=1, max_size=7)
 

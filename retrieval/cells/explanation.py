@@ -8,10 +8,10 @@ from classmark.engine.distance import direction
 from classmark.engine.text.keyword_table import find_rows
 from classmark.engine.text.markup import plain_text
 from classmark.engine.text.tokeniser import split_words
+from classmark.retrieval.cells.matrix import read_query
+from classmark.retrieval.cells.policy import posteriors
+from classmark.retrieval.cells.router import Router
 from classmark.retrieval.query.syntax import LONGEST_QUERY
-from classmark.retrieval.routing.matrix import read_query
-from classmark.retrieval.routing.policy import posteriors
-from classmark.retrieval.routing.router import Router
 
 MOST_STEPS = 500
 

@@ -14,10 +14,8 @@ from classmark.engine.errors import ClassmarkError
 from classmark.engine.text.keyword_table import build_table
 from classmark.engine.text.markup import plain_text
 from classmark.engine.text.tokeniser import hash_words, split_words
-from classmark.retrieval.query.syntax import LONGEST_QUERY
-from classmark.retrieval.route import Route, RunsWhole
-from classmark.retrieval.routing.matrix import FEATURES, Cells, Reading, RoutingMatrix, read_query
-from classmark.retrieval.routing.policy import (
+from classmark.retrieval.cells.matrix import FEATURES, Cells, Reading, RoutingMatrix, read_query
+from classmark.retrieval.cells.policy import (
     FLOOR,
     WIDEST_ROUTE,
     Chosen,
@@ -30,6 +28,8 @@ from classmark.retrieval.routing.policy import (
     posteriors,
     run_cost,
 )
+from classmark.retrieval.query.syntax import LONGEST_QUERY
+from classmark.retrieval.route import Route, RunsWhole
 
 FORMAT = 2
 _MOST_UNKNOWN = 24

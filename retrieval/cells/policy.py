@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from classmark.engine.compiled import kernel
 from classmark.engine.distance import Vector, magnitude, posterior
+from classmark.retrieval.cells.matrix import Reading
 from classmark.retrieval.route import RunsWhole
-from classmark.retrieval.routing.matrix import Reading
 
 TOP = 10
 FLOOR = 30  # a routed search with fewer hits than this runs again whole
