@@ -136,7 +136,8 @@ class Fitted:
     def _new_reader(self) -> Handle:
         codes = self.taxonomy.codes
         place = {code: index for index, code in enumerate(codes)}
-        parents = [next(map(place.get, self.taxonomy.parents_of(code)), NO_CLASS) for code in codes]
+        lineages = enumerate(self.taxonomy.lineages[: len(self.taxonomy.classes)])
+        ancestry = [(index, place[code]) for index, lineage in lineages for code in lineage[:-1]]
         bias = padded(self.bias, -np.inf)
         arrays = {**self.vectors._asdict(), "bias": bias, "thresholds": padded(self.thresholds, np.inf)}
         reader = Reader(
@@ -144,7 +145,7 @@ class Fitted:
             class_count=len(self.bias),
             rest=len(self.bias) - 1 if self._has_rest else NO_CLASS,
             width=self.vectors.values.shape[1],
-            parents=np.array(parents if self.taxonomy.parents else [], np.int16),
+            ancestry=np.array(ancestry, np.int16).reshape(-1, 2),
             scales=self.scales,
             **working_memory(len(self.vectors.values), len(bias), len(codes)),  # type: ignore[arg-type]
         )

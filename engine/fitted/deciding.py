@@ -159,11 +159,8 @@ def _add_sure_ancestors(reader: Reader, decision: Any) -> None:
     masses = reader.masses
     for code in range(len(masses)):
         masses[code] = 0
-    for index in range(reader.class_count - (reader.rest != NO_CLASS)):
-        ancestor = reader.parents[index]
-        while ancestor != NO_CLASS:
-            masses[ancestor] += reader.posterior[index]
-            ancestor = reader.parents[ancestor]
+    for row in range(len(reader.ancestry)):
+        masses[reader.ancestry[row, 1]] += reader.posterior[reader.ancestry[row, 0]]
     for code in range(len(masses)):
         if masses[code] > 0.5:
             _add_other(decision, code)
@@ -199,7 +196,7 @@ def _decide(reader: Reader, tally: ReadSoFar, decision: Any) -> None:
     decision.primary, decision.confidence = primary, reader.posterior[primary]
     decision.magnitude = magnitude(reader.posterior)
     decision.runner_up, score = _runner_up(reader, primary), float(reader.scores[primary])
-    if len(reader.parents) and decision.confidence <= 0.5:
+    if len(reader.ancestry) and decision.confidence <= 0.5:
         _add_sure_ancestors(reader, decision)
     _further_classes(reader, tally, decision)
     _temper(reader.scales, score, tally, decision)

@@ -72,7 +72,7 @@ class Reader(NamedTuple):
     rest: int  # the last class, if it stands for "none of these" and is never given; or else NO_CLASS
     bias: Floats  # this, and all else that is by class, is `padded`
     thresholds: Floats
-    parents: NDArray[np.int16]  # by position in the taxonomy's codes; empty where there are none
+    ancestry: NDArray[np.int16]  # rows of a class and one of its ancestors, by position in the codes
     scales: Scales
 
     page: NDArray[np.uint8]
