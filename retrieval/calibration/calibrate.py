@@ -48,7 +48,6 @@ from classmark.retrieval.verdicts.options import CLASSES
 
 FEWEST_DOCUMENTS = 100
 MOST_LOGGED = 3000
-MOST_CLASSES = 60_000  # each has a cell, and cells are numbered in 16 bits
 
 
 @dataclass(frozen=True)
@@ -131,7 +130,7 @@ def calibrate_index(
     census = Census(*reader.census(), index.uuid)
     state = replace(settings, table=None, census=census, lengths=(), proves_shapes=True)
     shapes: list[ShapeStatus] = []
-    reason = _unfit(census, reader, index.name, len(model.classes))
+    reason = _unfit(census, reader, index.name)
     if reason is None:
         experiment = Experiment(reader, model, census.classified, log, track)
         router, lengths, held_out = _measure(experiment, reader, settings.keep, census)
@@ -182,9 +181,7 @@ def _measure(
     return router, measured, experiment.held_out(queries, policies)
 
 
-def _unfit(census: Census, reader: IndexReader, index: str, classes: int) -> str | None:
-    if classes > MOST_CLASSES:
-        return f"Its model has {classes:,} classes, and routing takes up to {MOST_CLASSES:,}."
+def _unfit(census: Census, reader: IndexReader, index: str) -> str | None:
     if census.documents < FEWEST_DOCUMENTS:
         return f"It has {census.documents:,} documents, and calibration needs {FEWEST_DOCUMENTS}."
     if census.classified < max(FEWEST_DOCUMENTS, (1 - PAYING_SHARE) * census.documents):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,8 +63,8 @@ class CellCutter:
         return Cells(edges, np.array(self._ranks, np.int32), shares.astype(np.float32))
 
     def _reach(self, rank: int) -> None:
-        for following in range(self._ranks[-1] + 1, min(rank + 1, self._classes)):
-            self._open(self._first + following * self._span, following)
+        if (rank := min(rank, self._classes - 1)) > self._ranks[-1]:
+            self._open(self._first + rank * self._span, rank)
 
     def _open(self, edge: int, rank: int) -> None:
         self._edges.append(edge)
@@ -90,10 +90,14 @@ class UsualLengths:
             _views(documents), (self.whole, self.title), (np.uint64(0), TITLE_SALT), strict=True
         ):
             words = read_vocabulary(texts, CHARACTERS_READ)
-            places = np.full(len(words.hashes), cell, np.uint16)
+            places = np.full(len(words.hashes), cell, _cell_type(cell))
             weighed = _weigh(words.numbers, words.starts, len(words.hashes), usual)
             tallies.append(CellTally(words.hashes ^ salt, places, *weighed))
         return tallies
+
+
+def _cell_type(cell: int) -> type[Any]:
+    return np.uint16 if cell < 2**16 else np.uint32
 
 
 def _views(documents: Sequence[Document]) -> tuple[list[str], list[str]]:
@@ -150,7 +154,7 @@ class CellCounts:
             _CONTRAST * weights.data.astype(np.float32) / totals / self._cells.shares[weights.indices]
         )
         steps = np.minimum(np.rint(lifts / LIFT_STEP), 255).astype(np.uint8)
-        starts, places = weights.indptr.astype(np.int64), weights.indices.astype(np.uint16)
+        starts, places = weights.indptr.astype(np.int64), weights.indices.astype(_cell_type(weights.shape[1]))
         return RoutingMatrix(
             build_table(self._keys[known]), starts, places, steps, frequencies.astype(np.int32)
         )

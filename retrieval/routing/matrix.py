@@ -21,7 +21,10 @@ F = np.float32
 
 
 class Cells(NamedTuple):
-    """Cell i has the ordinals from `edges[i]` up to `edges[i + 1]`. Every class has a cell at least."""
+    """Cell i has the ordinals from `edges[i]` up to `edges[i + 1]`.
+
+    The first and last classes have a cell. Another that had no documents may lie in the cell before it.
+    """
 
     edges: NDArray[np.int64]
     ranks: NDArray[np.int32]  # of its class
@@ -36,7 +39,7 @@ class RoutingMatrix(NamedTuple):
 
     table: KeywordTable
     starts: NDArray[np.int64]
-    places: NDArray[np.uint16]
+    places: NDArray[np.uint16]  # wider where cells are more
     lifts: NDArray[np.uint8]
     frequencies: NDArray[np.int32]
 

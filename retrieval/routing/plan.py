@@ -19,6 +19,7 @@ from classmark.retrieval.routing.state import Mode
 
 OFF_ROUTE_BOOST = 0.9
 RESCORED = 100  # candidates, on each shard
+_MOST_REPORTED = 200  # classes; a thesaurus may have thousands on a route
 _LOWEST, _HIGHEST = -(2**53), 2**53
 _NO_ORDINAL: Query = {"bool": {"must_not": {"exists": {"field": ORDINAL}}}}
 
@@ -148,7 +149,9 @@ class Plan:
         return {**body, "query": query, **changes}
 
     def report(self) -> dict[str, Any]:
-        report = {"mode": self.mode, "classes": self.classes, "share": round(self.share, 4)}
+        report = {"mode": self.mode, "classes": self.classes[:_MOST_REPORTED], "share": round(self.share, 4)}
+        if len(self.classes) > _MOST_REPORTED:
+            report["more_classes"] = len(self.classes) - _MOST_REPORTED
         if self.keywords:
             report["keywords"] = self.keywords.count
         return report | {"pinned": True} if self.pinned else report

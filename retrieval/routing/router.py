@@ -109,9 +109,9 @@ class Router:
 
     def _choose(self, in_cells: Vector, reading: Reading, policy: Policy, given: Circumstances) -> Chosen:
         price = policy.price(given.keep, given.must_pay) / (1 + 2 * given.changed)
-        needed = (
-            reading.needed if given.outgrown is None else reading.needed | given.outgrown[self.cells.ranks]
-        )
+        needed = reading.needed
+        if given.outgrown is not None:
+            needed = needed | np.logical_or.reduceat(given.outgrown, self.cells.ranks)
         cost, (dearest, least_mass) = (
             run_cost(reading, self.counted, self.is_sorted, given.favours_title),
             limits(given.keep),

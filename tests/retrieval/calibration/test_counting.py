@@ -25,14 +25,15 @@ def test_each_class_is_one_run_of_ordinals_that_javascript_keeps(model):
     assert max(placed) < 2**53 and unplaced == -1
 
 
-def test_cells_hold_their_documents_and_every_class_has_one(model):
+def test_cells_hold_their_documents_and_only_the_outer_classes_have_one_without(model):
     documents = classified(model, 600)[150:400]
     cutter = CellCutter(model, len(documents))
     dealt = [cutter.cell_of(document) for document in documents]
     cells = cutter.finish()
     assert dealt == (np.searchsorted(cells.edges, [one.ordinal for one in documents], "right") - 1).tolist()
-    assert set(cells.ranks) == set(range(len(model.classes)))
-    assert len(cells.ranks) > len(model.classes)
+    used = {(one.ordinal - first_ordinal(model)) // class_span(model) for one in documents}
+    assert set(cells.ranks) == used | {0, len(model.classes) - 1}
+    assert len(cells.ranks) > len(set(cells.ranks))
 
 
 def test_leaving_a_document_out_equals_never_counting_it(model):
