@@ -46,7 +46,8 @@ class ClassList:
         return cls(descriptions)
 
     def taxonomy(self) -> Taxonomy:
-        return Taxonomy(tuple(self.descriptions), self.parents, self.names, self.synonyms, self.replaced)
+        tables = self.parents, self.names, self.synonyms, self.replaced
+        return Taxonomy(tuple(self.descriptions), *tables, self.is_thesaurus)
 
     @property
     def above(self) -> set[str]:

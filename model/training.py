@@ -19,7 +19,7 @@ from classmark.model.classlist import ClassList
 from classmark.model.labels import fold_name
 from classmark.model.model import Model
 from classmark.model.provenance import Provenance
-from classmark.model.subjects import MANY, matched_labels, positive, suits_subjects
+from classmark.model.subjects import MANY, matched_labels, suits_subjects, without_negative
 from classmark.model.unlabelled.sample import Document
 from classmark.model.unlabelled.teacher import TeacherFor
 from classmark.topics.columns import Columns, as_column, columns_of
@@ -95,7 +95,7 @@ class Trainer:
         if self._listed.descriptions and not self._listed.members:
             named = matched_labels(named, self._listed, self._warn)
         if self.method == "subjects" or (self._may_choose and self._suits_subjects(columns, named)):
-            model, report = self._with_subjects(columns, positive(named))
+            model, report = self._with_subjects(columns, without_negative(named, self._warn))
         elif self.method == "fitted" and (self._listed.members or self._teacher or self._lacks_labels(named)):
             model, report = self._with_unlabelled(columns, named)
         elif self.rules and not any(named):
@@ -119,15 +119,14 @@ class Trainer:
         examples = checked_examples(texts, named, titles, separator=self._separator, **tables)
         if self.rules:
             self.rules.check_classes(examples.taxonomy.codes)
-        taxonomy = replace(examples.taxonomy, synonyms=self._listed.synonyms, replaced=self._listed.replaced)
+        it = examples.taxonomy
+        taxonomy = replace(self._listed.taxonomy(), classes=it.classes, parents=it.parents, names=it.names)
         return replace(examples, taxonomy=taxonomy)
 
     def _suits_subjects(self, columns: Columns, named: list[list[str]]) -> bool:
         if not any(named):  # names alone, of more classes than unlabelled documents can be shared among
             return len(self._listed.leaves) > MANY and not self._listed.members
-        return not (self._listed.members or self._lacks_labels(named)) and suits_subjects(
-            columns, named, self._listed
-        )
+        return not self._listed.members and suits_subjects(columns, named, self._listed)
 
     def _with_subjects(self, columns: Columns, named: list[list[str]]) -> tuple[Model, HeldOut | None]:
         """Every listed class is a subject, whether or not a document has it."""
@@ -149,7 +148,8 @@ class Trainer:
             self.rules.check_classes(taxonomy.codes)
         texts, titles = (list(compress(columns[name], named)) for name in ("text", "title"))
         labelled = list(filter(None, named))
-        classifier, report = fit(texts, titles, labelled, taxonomy, self._asked_precision)
+        described = {} if self._listed.is_thesaurus else _by_label(self._listed.descriptions, named)
+        classifier, report = fit(texts, titles, labelled, taxonomy, described, self._asked_precision)
         provenance = None if report else Provenance(len(labelled), 0, 0, None, measured=False)
         return self._model(classifier, provenance=provenance), report
 
