@@ -12,6 +12,7 @@ from opensearchpy import OpenSearch
 
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.progress import Progress, unwatched
+from classmark.engine.taxonomy import Taxonomy
 from classmark.evaluation.report.sections import listed
 from classmark.evaluation.retrieval.relevance import ByQuery, Judge, Qrels, check_judgments, difference
 from classmark.evaluation.retrieval.results import (
@@ -31,6 +32,7 @@ from classmark.evaluation.retrieval.results import (
 from classmark.evaluation.retrieval.searching import Answer, QueryRunner
 from classmark.mappings.binding.binding import read_bindings
 from classmark.mappings.cluster.connection import cluster_errors
+from classmark.mappings.document.names import stored_taxonomy
 from classmark.retrieval.query.templates import Template, checked_template
 from classmark.retrieval.routing.explanation import RouteExplanation
 from classmark.retrieval.routing.state import RoutingState
@@ -48,7 +50,7 @@ Scores = Mapping[str, ByQuery]
 
 
 def regressions(
-    runner: QueryRunner, queries: Sequence[QueryReport], runs: Mapping[str, Run], k: int
+    runner: QueryRunner, queries: Sequence[QueryReport], runs: Mapping[str, Run], k: int, named: Taxonomy
 ) -> list[Regression]:
     """Those that lost the most nDCG, then the most results. One that gained nDCG was not hurt."""
     changes = {it.id: it.ndcg["filter"] - it.ndcg["plain"] for it in queries if it.ndcg}
@@ -61,24 +63,23 @@ def regressions(
         classes = dict(Counter(runner.classes_of(documents).values()).most_common())
         text = runner.queries[query]
         route = runner.explain(text)
-        hurt.append(
-            Regression(
-                query, text, kept, changes.get(query), list(route.classes), classes, _why(route, classes)
-            )
-        )
+        why = _why(route, classes, named)
+        hurt.append(Regression(query, text, kept, changes.get(query), list(route.classes), classes, why))
     return hurt
 
 
-def _why(route: RouteExplanation, lost_classes: Mapping[str, int]) -> str:
+def _why(route: RouteExplanation, lost_classes: Mapping[str, int], named: Taxonomy) -> str:
     # Of the words that support the first class, the rarest say most about the subject.
     supporting = (step for step in route.steps if step.supports in route.classes[:1])
     leading = list(dict.fromkeys(f"“{it.keyword}”" for it in sorted(supporting, key=lambda it: it.documents)))
     cause = f" for {', '.join(leading[:3])}" if leading else ""
     chooser = "Pinned to" if route.pinned else "Routed first to"
-    sentences = [f"{chooser} {route.classes[0]}{cause}."] if route.classes else []
+    sentences = [f"{chooser} {named.titled(route.classes[0])}{cause}."] if route.classes else []
     for searched, fate in ((False, "not searched"), (True, "searched only in part")):
         if names := [
-            f"{code} ({count})" for code, count in lost_classes.items() if (code in route.classes) == searched
+            f"{named.titled(code)} ({count})"
+            for code, count in lost_classes.items()
+            if (code in route.classes) == searched
         ]:
             sentences.append(f"Lost results are in {listed(names, 3)}, {fate}.")
     return " ".join(sentences)
@@ -105,7 +106,9 @@ def evaluate_retrieval(
     template = None if search is None else checked_template(search)
     runner = QueryRunner(Searcher(client, audits=False), index, _by_id(queries), progress, template)
     with cluster_errors(client):
-        states = [RoutingState.of(binding) for binding in read_bindings(client, index).values()]
+        bindings = read_bindings(client, index).values()
+        states = list(map(RoutingState.of, bindings))
+        named = stored_taxonomy(client, (it.model for it in bindings))
         judging = None if qrels is None else check_judgments(client, index, runner.queries, qrels)
     size = depth if judging or runs else k
     answers = {
@@ -146,7 +149,7 @@ def evaluate_retrieval(
         judging=judging,
         **modes,
         trade_off=[_trade_off(runners[keep], keep, ranked["plain"], k, judge) for keep in keeps],
-        hurt=regressions(runner, by_query, ranked, k),
+        hurt=regressions(runner, by_query, ranked, k, named),
         by_query=by_query,
     )
 
