@@ -15,7 +15,7 @@ from classmark.model.classlist import ClassList, name_fault, spelling_of
 from classmark.model.labels import as_label
 
 _NAMES = {
-    "label": ("code", "class", "label", "id"),
+    "label": ("code", "class", "label", "id", "uri"),
     "id": ("parent", "parent_code"),
     "text": ("name",),
     "title": ("description",),
@@ -36,7 +36,8 @@ def read_taxonomy(
     path: str | os.PathLike[str], encoding: str | None = None, language: str | None = None
 ) -> ClassList:
     finder, path = PartFinder(_NAMES), os.fspath(path)
-    if Path(locate(path)[0]).is_file() and (thesaurus := read_thesaurus(locate(path)[0], language, encoding)):
+    file = locate(path)[0]
+    if Path(file).is_file() and (thesaurus := read_thesaurus(file, language, encoding, _NAMES)):
         return ClassList.of_thesaurus(thesaurus)
     descriptions: dict[str, str] = {}
     parents: dict[str, tuple[str, ...]] = {}
@@ -57,8 +58,8 @@ def read_taxonomy(
         if found_as:  # discovered classes are merged by giving them one name
             code = found[found_as] = spellings.get(spelling_of(code), code)
             description = " ".join(filter(None, (descriptions.get(code), description)))
-        is_repeated = code in descriptions and (found_as or (has_codes and (parent or name)))
-        if not is_repeated and (fault := name_fault(code, {} if has_codes and name else spellings)):
+        is_repeated = code in descriptions and found_as
+        if not is_repeated and (fault := name_fault(code, {} if has_codes else spellings)):
             refuse(Broken(row.where, fault))
         descriptions[code] = description or descriptions.get(code, "")
         if name and names.setdefault(code, name) != name:
@@ -68,4 +69,4 @@ def read_taxonomy(
     if not descriptions:
         raise ClassmarkError(f"{name_of(path)} names no class. List one a line.")
     above = {code: some if len(some) > 1 else some[0] for code, some in parents.items()}
-    return ClassList(descriptions, above, names, *read_members(Path(locate(path)[0]).parent, found))
+    return ClassList(descriptions, above, names, *read_members(Path(file).parent, found))

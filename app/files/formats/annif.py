@@ -8,7 +8,7 @@ from classmark.files.opening import as_text, name_of, open_bytes
 from classmark.files.rows import WRONG_ENCODING, Broken, Names, Row, Rows, is_decoded
 from classmark.model.labels import fold_name
 
-_SAMPLED_LINES = 100
+_SAMPLED_LINES, _SAMPLED_FILES = 100, 10
 _SUBJECT_SUFFIXES = (".tsv", ".key")
 
 
@@ -17,19 +17,22 @@ def _split_line(line: str) -> tuple[str, str]:
     return (text.strip(), subjects.strip().strip('"')) if tab else (line.strip(), "")
 
 
-def _is_heading(line: str, names: Names) -> bool:
+def is_heading(line: str, names: Names, separator: str = "\t") -> bool:
     wanted = {fold_name(name) for aliases in names.values() for name in aliases}
-    return not wanted.isdisjoint(fold_name(cell.strip('"')) for cell in line.split("\t"))
+    cells = [cell.strip().strip('"') for cell in line.split(separator)]
+    return not (wanted.isdisjoint(map(fold_name, cells)) or any(map(listed_uris, cells)))
 
 
 def is_corpus(head: str, names: Names) -> bool:
     """Whether lines are `text<TAB><uri> <uri>`, and no header or column number says how to read them."""
     lines = [line for line in head.split("\n", _SAMPLED_LINES)[:_SAMPLED_LINES] if line.strip()]
-    found = [bool(listed_uris(_split_line(line)[1])) for line in lines]
+    ends = [_split_line(line)[1] for line in lines]
+    found = [bool(listed_uris(end)) for end in ends]
     if not any(found) or names["text"][0].isdigit():
         return False
-    tabbed = sum("\t" in line.rstrip() for line in lines)
-    return 2 * sum(found) >= tabbed and not any(_is_heading(it, names) for it in lines[: found.index(True)])
+    # Any text may end in a bare address. Brackets are Annif's own, so there few lines need have subjects.
+    judged = sum(map(bool, ends)) if ends[found.index(True)].startswith("<") else len(lines)
+    return 2 * sum(found) >= judged and not any(is_heading(it, names) for it in lines[: found.index(True)])
 
 
 def corpus_rows(lines: Iterable[str], name: str, names: Names) -> Rows:
@@ -46,15 +49,18 @@ def corpus_rows(lines: Iterable[str], name: str, names: Names) -> Rows:
 
 
 def subject_files(folder: Path, files: Collection[str], names: Names) -> dict[str, Path]:
-    """For each `.txt` of a folder that has one, the `.tsv` or `.key` file of the same name."""
+    """For each `.txt` that has one, the `.tsv` or `.key` file of the same name. Empty unless most have."""
     by_name, found = {file.lower(): file for file in files}, {}
-    for file in (it for it in files if it.lower().endswith(".txt")):
+    texts = [file for file in files if file.lower().endswith(".txt")]
+    for file in texts:
         beside = (by_name.get(file.lower().removesuffix(".txt") + suffix) for suffix in _SUBJECT_SUFFIXES)
         if subjects := next(filter(None, beside), None):
             found[file] = folder / subjects
-    # A table of records may share its name with a text by chance.
-    is_table = found and _is_heading(_lines(next(iter(found.values())), None)[0], names)
-    return {} if is_table else found
+    if 2 * len(found) <= len(texts):
+        return {}
+    # Tables of records may share their names with texts. A subject's name alone may also be a column's.
+    tables = [path for path in list(found.values())[:_SAMPLED_FILES] if path.suffix.lower() == ".tsv"]
+    return {} if tables and all(is_heading(_lines(path, None)[0], names) for path in tables) else found
 
 
 def _lines(path: Path, encoding: str | None) -> list[str]:

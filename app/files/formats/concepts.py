@@ -9,10 +9,11 @@ from classmark.engine.result import MOST_SUBJECTS
 from classmark.engine.taxonomy import Taxonomy
 
 _MOST_LANGUAGES = 4  # whose names can all be evidence at once
+_LONGEST_NAME = 1000  # characters
 _STRAY = 0.05  # a language with this share of the commonest one's names is not one of the vocabulary's
 
 
-class Term(NamedTuple):
+class Wording(NamedTuple):
     language: str  # in lower case, and empty if the file does not say
     text: str
 
@@ -28,8 +29,8 @@ class Term(NamedTuple):
 
 class Concept(NamedTuple):
     code: str
-    preferred: Sequence[Term]
-    alternative: Sequence[Term] = ()
+    preferred: Sequence[Wording]
+    alternative: Sequence[Wording] = ()
     parents: Sequence[str] = ()
     successors: Sequence[str] | None = None  # None unless it is deprecated
 
@@ -79,7 +80,7 @@ def taxonomy_of(concepts: Iterable[Concept], language: str | None, name: str) ->
         )
     languages = _languages(live, language, name)
 
-    def spoken(terms: Iterable[Term]) -> list[str]:
+    def spoken(terms: Iterable[Wording]) -> list[str]:
         return [term.text for it in languages for term in sorted(terms, reverse=True) if term.is_in(it)]
 
     known_as = {it.code: spoken(it.preferred) or [term.text for term in it.preferred[:1]] for it in live}
@@ -96,12 +97,18 @@ def taxonomy_of(concepts: Iterable[Concept], language: str | None, name: str) ->
         if len(successors) == 1:
             known_as[successors[0]] += spoken([*by_code[code].preferred, *by_code[code].alternative])
     distinct = {code: tuple(dict.fromkeys(names)) for code, names in known_as.items() if names}
+    for code, names in distinct.items():
+        if max(map(len, names)) > _LONGEST_NAME:
+            raise ClassmarkError(
+                f'In {name}, "{code}" has a name of over {_LONGEST_NAME:,} characters. Shorten it.'
+            )
     taxonomy = Taxonomy(
         tuple(known_as),
         parents,
         names={code: names[0] for code, names in distinct.items()},
         synonyms={code: names[1:] for code, names in distinct.items() if names[1:]},
         replaced=replaced,
+        is_thesaurus=True,
     )
     for code in parents:
         taxonomy.lineage(code)  # refuses a cycle now, and not after the documents are read

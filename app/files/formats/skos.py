@@ -12,7 +12,7 @@ from rdflib.exceptions import ParserError
 from rdflib.plugins.parsers.notation3 import RDFSink, SinkParser
 
 from classmark.engine.errors import ClassmarkError
-from classmark.files.formats.concepts import Concept, Term
+from classmark.files.formats.concepts import Concept, Wording
 from classmark.files.rows import is_decoded
 
 _XL = Namespace("http://www.w3.org/2008/05/skos-xl#")
@@ -47,12 +47,14 @@ class _Statements(Graph):
     def values(self, subject: Any, *predicates: Any) -> list[Any]:
         return [value for predicate in predicates for value in self.kept[predicate].get(subject, ())]
 
-    def terms(self, subject: Any, *predicates: Any) -> list[Term]:
+    def terms(self, subject: Any, *predicates: Any) -> list[Wording]:
         values = self.values(subject, *predicates)
         values += [
             form for it in values if not isinstance(it, Literal) for form in self.values(it, _XL.literalForm)
         ]
-        return sorted({Term.of(it, it.language) for it in values if isinstance(it, Literal) and it.strip()})
+        return sorted(
+            {Wording.of(it, it.language) for it in values if isinstance(it, Literal) and it.strip()}
+        )
 
     def codes(self, subject: Any, predicate: Any) -> list[str]:
         return sorted({_code(it) for it in self.values(subject, predicate) if isinstance(it, URIRef)})

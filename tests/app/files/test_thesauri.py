@@ -64,6 +64,8 @@ def test_language_chooses_the_names_and_without_one_all_are_evidence(tmp_path):
     [
         f'<{LAW}>\tLaw\t34\n\n<{ROAD}>\t"Road" law, old\n<{OLD}>\n',
         f'\ufeff{LAW}\tLaw\r\n{ROAD}\t"Road" law, old\r\n{OLD}\t\r\n',
+        f'Our terms\n<{OLD}>\n<{LAW}>\tLaw\n<{ROAD}>\t"Road" law, old\n',
+        f'uri\tname\n{OLD}\n{LAW}\tLaw\n{ROAD}\t"Road" law, old\n',
         f'uri,notation,label_de,label_en\n{LAW},34,Recht,Law\n{ROAD},,,"""Road"" law, old"\n{OLD},,,\n',
         f'Our terms\nURI;Label_en\n<{LAW}>;Law\n;\n<{ROAD}>;"""Road"" law, old"\n{OLD};\n',
     ],
@@ -82,6 +84,7 @@ def test_annifs_tables_are_read_as_people_save_them(tmp_path, content):
         (TURTLE.encode("cp1252"), ":9: .*not UTF-8"),
         ('<?xml version="1.0"?>\n<a>\n<b>\n</a>', ":4: .*mismatched tag"),
         ("@prefix : <http://x.org/> . :a :b :c .", "has no concepts"),
+        (TURTLE.replace("StVO", "x" * 1001), 'road" has a name of over 1,000 characters'),
         ('{"@context": "context.json"}', "is JSON-LD"),
         (f"<{LAW}>\tLaw\nRoad law\n", ":2: There is no concept's address"),
     ],
@@ -120,7 +123,12 @@ def test_damage_anywhere_gives_a_vocabulary_or_a_clear_error(tmp_path, form):
 
 
 def test_a_table_of_addresses_and_their_parents_is_no_corpus(tmp_path):
-    assert read(tmp_path, f"code\tparent\n<{ROAD}>\t<{LAW}>\n").parents == {ROAD: LAW}
+    for column in ("code", "uri"):
+        assert read(tmp_path, f"{column}\tparent\n<{ROAD}>\t<{LAW}>\n").parents == {ROAD: LAW}
+
+
+def test_a_table_of_codes_may_repeat_one(tmp_path):
+    assert read(tmp_path, "code,parent\nA,\nB,A\nA,\na,\n").classes == ("A", "B", "a")
 
 
 def labelled(path, fields=Fields()):  # noqa: B008 (frozen)
@@ -148,7 +156,16 @@ def test_a_corpus_line_with_a_broken_address_is_refused(tmp_path):
 
 def test_a_folder_has_subjects_in_a_file_beside_each_text(tmp_path):
     (folder := tmp_path / "train").mkdir()
-    files = {"a.txt": "Roads", "a.tsv": f"<{LAW}>\tLaw\n<{ROAD}>\tRoad law\n", "a.pdf": "%PDF"}
+    files = {"a.txt": "Roads", "a.tsv": f"<{LAW}>\ttext\n<{ROAD}>\tRoad law\n", "a.pdf": "%PDF"}
     for name, content in (files | {"b.txt": "Laws", "b.key": "Law, civil\r\n", "c.txt": "Carts"}).items():
         (folder / name).write_text(content)
     assert labelled(tmp_path) == [("Roads", LAW, ROAD), ("Laws", "Law, civil"), ("Carts",)]
+
+
+def test_one_chance_name_or_address_makes_no_corpus(tmp_path):
+    (folder := tmp_path / "sport").mkdir()
+    for name in ("a.key", "a.txt", "b.txt", "c.md"):
+        (folder / name).write_text(name)
+    assert labelled(tmp_path) == [(name, "sport") for name in ("a.key", "a.txt", "b.txt", "c.md")]
+    (path := tmp_path / "lines.txt").write_text("\n".join(lines := ["first", f"see\t{LAW}", "third"]))
+    assert [it.text for it in read_records(path)] == lines
