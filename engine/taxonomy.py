@@ -30,7 +30,7 @@ def bare(label: str) -> str:
 
 def listed_uris(text: str) -> list[str]:
     """The codes in `<uri> <uri>`. Empty if the text is anything else."""
-    return list(map(bare, _URI.findall(text))) if _URIS.fullmatch(text) else []
+    return [it.strip("<>") for it in _URI.findall(text)] if _URIS.fullmatch(text) else []
 
 
 def _name(label: object) -> str:
@@ -52,6 +52,10 @@ def label_names(labels: object) -> list[str]:
     return list(dict.fromkeys(filter(None, map(_name, many))))
 
 
+def _too_deep(code: str) -> ClassmarkError:
+    return ClassmarkError(f'The class "{code}" is over {DEEPEST} levels deep. Correct its parents.')
+
+
 @dataclass(frozen=True)
 class Taxonomy:
     classes: tuple[str, ...]  # similar ones side by side
@@ -59,6 +63,7 @@ class Taxonomy:
     names: Mapping[str, str] = field(default_factory=dict)
     synonyms: Mapping[str, Sequence[str]] = field(default_factory=dict)  # a class's other names
     replaced: Mapping[str, Sequence[str]] = field(default_factory=dict)  # a deprecated code's successors
+    is_thesaurus: bool = False  # whether a label may be a class's name
 
     def parents_of(self, code: str) -> Sequence[str]:
         parents = self.parents.get(code, ())
@@ -66,11 +71,12 @@ class Taxonomy:
 
     def lineage(self, code: str) -> list[str]:
         """The code's ancestors, each after its own, then the code."""
-        return list(self._lineage(code, ()))
+        return list(self._trace(code, ())[0])
 
-    def _lineage(self, code: str, below: tuple[str, ...]) -> tuple[str, ...]:
+    def _trace(self, code: str, below: tuple[str, ...]) -> tuple[tuple[str, ...], int]:
+        """Its lineage, and its level from 1."""
         if code not in self.parents:
-            return (code,)
+            return (code,), 1
         if code not in self._traced:
             if code in below:
                 circle = " > ".join(map(self.titled, (code, *below[: below.index(code) + 1])))
@@ -78,16 +84,15 @@ class Taxonomy:
                     f'The class "{code}" is its own ancestor: {circle}. Correct its parents.'
                 )
             if len(below) + 1 >= DEEPEST:
-                raise ClassmarkError(
-                    f'The class "{below[-1]}" is its own ancestor, or over {DEEPEST} levels deep. '
-                    "Correct its parents."
-                )
-            above = (it for parent in self.parents_of(code) for it in self._lineage(parent, (code, *below)))
-            self._traced[code] = (*dict.fromkeys(above), code)
+                raise _too_deep(below[-1])
+            above = [self._trace(parent, (code, *below)) for parent in self.parents_of(code)]
+            if (level := 1 + max((it for _, it in above), default=0)) > DEEPEST:
+                raise _too_deep(code)
+            self._traced[code] = (*dict.fromkeys(it for line, _ in above for it in line), code), level
         return self._traced[code]
 
     @cached_property
-    def _traced(self) -> dict[str, tuple[str, ...]]:
+    def _traced(self) -> dict[str, tuple[tuple[str, ...], int]]:
         return {}
 
     def name(self, code: str) -> str:
@@ -102,10 +107,18 @@ class Taxonomy:
         return code if self.name(code) == code else f"{self.name(code)} ({code})"
 
     def meant_by(self, label: str) -> Sequence[str]:
-        """The codes that a label stands for, if it is a deprecated code or a name. Otherwise, the label."""
+        """The codes that a document's label stands for: its own, or a deprecated one's successors."""
         if label in self.known:
             return (label,)
-        return self.replaced.get(label) or (self._by_name.get(label.casefold()) or label,)
+        if f"<{(label := bare(label))}>" in self.known:  # a model may be older than bare addresses
+            return (f"<{label}>",)
+        is_named = self.is_thesaurus and label not in self.known
+        return self.replaced.get(label) or ((is_named and self._by_name.get(label.casefold())) or label,)
+
+    def find(self, typed: str) -> Sequence[str]:
+        """The same for what a person asks for, who may use a name in any taxonomy."""
+        codes = self.meant_by(typed)
+        return codes if codes[0] in self.known else (self._by_name.get(typed.casefold()) or codes[0],)
 
     @cached_property
     def known(self) -> frozenset[str]:
@@ -127,7 +140,7 @@ class Taxonomy:
     def codes(self) -> tuple[str, ...]:
         """The classes, then their other ancestors. Decisions refer to positions in this."""
         return tuple(
-            dict.fromkeys([*self.classes, *(a for code in self.classes for a in self._lineage(code, ()))])
+            dict.fromkeys([*self.classes, *(a for code in self.classes for a in self._trace(code, ())[0])])
         )
 
     @cached_property
@@ -146,13 +159,14 @@ class Taxonomy:
         return list(map(self.name, self.codes))
 
     def pack(self) -> dict[str, Any]:
-        rare = {name: dict(table) for name in ("synonyms", "replaced") if (table := getattr(self, name))}
-        return {"classes": self.classes, "parents": dict(self.parents), "names": dict(self.names), **rare}
+        packed = {"classes": self.classes, "parents": dict(self.parents), "names": dict(self.names)}
+        more = {"synonyms": dict(self.synonyms), "replaced": dict(self.replaced), "is_thesaurus": True}
+        return packed | more if self.is_thesaurus else packed
 
     @classmethod
     def unpack(cls, about: Mapping[str, Any]) -> Self:
-        rare = (about.get(name, {}) for name in ("synonyms", "replaced"))
-        return cls(tuple(about["classes"]), about["parents"], about["names"], *rare)
+        more = {name: about[name] for name in ("synonyms", "replaced", "is_thesaurus") if name in about}
+        return cls(tuple(about["classes"]), about["parents"], about["names"], **more)
 
 
 def parents_by_separator(classes: Sequence[str], separator: str) -> dict[str, str]:

@@ -12,10 +12,11 @@ from classmark.engine.taxonomy import NEGATION, is_uri
 from classmark.engine.text.vocabulary import read_vocabulary
 from classmark.model.classlist import ClassList
 from classmark.model.labels import fold_name
+from classmark.model.unlabelled.limits import are_worth_guessing
 from classmark.topics.columns import Columns
 
 MANY = 1000  # classes. The fitted method's time grows with their number, and it has no use for their names.
-_MANY_TOGETHER = 256  # where most documents have several
+_MANY_TOGETHER = 256  # with more classes, a list of labels in a fixed order is only a sorted one
 _LONG_TAIL = 0.05  # of the labels: those of a class seen once, which tells how often a new class will come
 _FEWEST_TO_TELL, _MOST_TO_TELL = 100, 5000  # documents with several labels
 _BEYOND_CHANCE = 3  # standard deviations
@@ -24,35 +25,51 @@ _SHOWN = 3
 Labels = Sequence[list[str]]
 
 
-def positive(named: Labels) -> list[list[str]]:
-    return [[code for code in codes if not code.startswith(NEGATION)] for codes in named]
+def _negative(named: Labels) -> Counter[str]:
+    return Counter(
+        {it: n for it, n in Counter(chain.from_iterable(named)).items() if it.startswith(NEGATION)}
+    )
+
+
+def _positive(named: Labels) -> list[list[str]]:
+    if negative := _negative(named):
+        return [[code for code in codes if code not in negative] for codes in named]
+    return list(named)
+
+
+def without_negative(named: Labels, warn: Callable[[str], None]) -> list[list[str]]:
+    if negative := _negative(named):
+        warn(f"The subjects method has no use for negative labels, and left out {_listing(negative)}.")
+    return _positive(named)
 
 
 def suits_subjects(columns: Columns, named: Labels, listed: ClassList) -> bool:
-    labelled = [codes for codes in positive(named) if codes]
+    labelled = list(filter(None, positive := _positive(named)))
     uses, leaves = Counter(chain.from_iterable(labelled)), listed.leaves
     has_long_tail = sum(count == 1 for count in uses.values()) >= _LONG_TAIL * uses.total()
     if len(uses) > MANY or (len(leaves) > MANY and has_long_tail):
         return True
-    if listed.is_thesaurus and not all(code in uses for code in leaves):
+    has_unseen = listed.is_thesaurus and not all(code in uses for code in leaves)
+    if has_unseen and not are_worth_guessing(named, leaves):
         return bool(uses)
     if 2 * sum(len(codes) > 1 for codes in labelled) <= len(labelled):
         return False
-    return len(uses) > _MANY_TOGETHER or all(map(is_uri, uses)) or _are_shuffled(columns, positive(named))
+    is_wide = len(uses) > _MANY_TOGETHER
+    return listed.is_thesaurus or all(map(is_uri, uses)) or _are_shuffled(columns, positive, is_wide)
 
 
-def _are_shuffled(columns: Columns, named: Labels) -> bool:
-    """Whether nothing sets first labels apart: neither which classes they are, nor how well they fit."""
+def _are_shuffled(columns: Columns, named: Labels, is_wide: bool) -> bool:
+    """Whether nothing sets first labels apart: neither how well they fit nor, among few, which they are."""
     rows = [row for row, codes in enumerate(named) if len(codes) > 1][:_MOST_TO_TELL]
     if len(rows) < _FEWEST_TO_TELL:
-        return False
+        return is_wide
     sizes = np.array([len(named[row]) for row in rows])
     owners, firsts = np.repeat(np.arange(len(rows)), sizes), np.cumsum(sizes) - sizes
     classes = np.unique([code for row in rows for code in named[row]], return_inverse=True)[1]
     chance = 1 / sizes[owners]
     excess = np.bincount(classes[firsts], minlength=classes.max() + 1) - np.bincount(classes, chance)
     chi_square = excess**2 / np.bincount(classes, chance * (1 - chance))
-    if chi_square.mean() > 1 + _BEYOND_CHANCE * np.sqrt(2 / len(chi_square)):
+    if not is_wide and chi_square.mean() > 1 + _BEYOND_CHANCE * np.sqrt(2 / len(chi_square)):
         return False
 
     words = read_vocabulary(
@@ -82,7 +99,7 @@ def _listing(counts: Counter[str]) -> str:
 
 def matched_labels(named: Labels, listed: ClassList, warn: Callable[[str], None]) -> list[list[str]]:
     """The labels as a thesaurus's codes. Any taxonomy earns a warning of those that it lacks."""
-    uses = Counter(chain.from_iterable(positive(named)))
+    uses = Counter(chain.from_iterable(_positive(named)))
     meant: dict[str, Sequence[str]] = {}
     if listed.is_thesaurus:
         taxonomy = listed.taxonomy()
@@ -100,4 +117,10 @@ def matched_labels(named: Labels, listed: ClassList, warn: Callable[[str], None]
             f"The taxonomy lacks {len(missing):,} of the {len(uses):,} labels, which become classes of their "
             f"own: {_listing(missing)}. If that is not meant, check the taxonomy and its language."
         )
-    return [list(dict.fromkeys(code for it in codes for code in meant.get(it, (it,)))) for codes in named]
+    changed = {label for label, codes in meant.items() if list(codes) != [label]}
+    return [
+        codes
+        if changed.isdisjoint(codes)
+        else list(dict.fromkeys(code for it in codes for code in meant.get(it, (it,))))
+        for codes in named
+    ]

@@ -9,12 +9,12 @@ from scipy.special import expit
 
 from classmark.engine.result import DEFAULT_PRECISION
 from classmark.engine.subjects.ranking import CENTROID, FITTED, NAMED, Thresholds
-from classmark.engine.subjects.tables import HIDDEN, SIGNS, Floats, Ranker
+from classmark.engine.subjects.tables import FEATURES, HIDDEN, Floats, Ranker
 
 Mask = NDArray[np.bool_]
 
 # What holds before any text is judged. Fitting adds to it, as far as the evidence goes.
-_PRIOR = np.zeros(SIGNS, np.float32)
+_PRIOR = np.zeros(FEATURES, np.float32)
 _PRIOR[[FITTED, CENTROID, NAMED]] = 0.5, 2.0, 2.5
 _PRIOR_ODDS = -4.5
 _LIFT = 64.0  # keeps the unit that carries the prior above zero, where it is linear
@@ -36,7 +36,7 @@ def _with_prior(inner: Floats, offsets: Floats, outer: Floats, offset: float) ->
 
 
 def prior_ranker() -> Ranker:
-    inner = np.zeros((HIDDEN - 1, SIGNS), np.float32)
+    inner = np.zeros((HIDDEN - 1, FEATURES), np.float32)
     return _with_prior(inner, inner[:, 0], inner[:, 0], 0)
 
 
@@ -44,23 +44,23 @@ def can_fit(right: Mask) -> bool:
     return bool(_LEAST_TO_FIT <= right.sum() <= right.size - _LEAST_TO_FIT)
 
 
-def fit_ranker(signs: Floats, right: Mask) -> Ranker:
+def fit_ranker(features: Floats, right: Mask) -> Ranker:
     """Adam on the log loss. Right candidates are few, so each batch takes extra ones at a lower weight."""
     if not can_fit(right):
         return prior_ranker()
     generator = np.random.default_rng(0)
-    mean, spread = signs.mean(axis=0), signs.std(axis=0) + np.float32(0.03)
-    scaled, prior = (signs - mean) / spread, signs @ _PRIOR + _PRIOR_ODDS
-    weights, units = np.zeros((HIDDEN - 1) * (SIGNS + 2) + 1, np.float32), HIDDEN - 1
-    inner, outer, offsets, offset = np.split(weights, np.cumsum([units * SIGNS, units, units]))
-    inner = inner.reshape(units, SIGNS)
-    inner[:], outer[:] = generator.normal(0, SIGNS**-0.5, inner.shape), generator.normal(0, 0.1, units)
+    mean, spread = features.mean(axis=0), features.std(axis=0) + np.float32(0.03)
+    scaled, prior = (features - mean) / spread, features @ _PRIOR + _PRIOR_ODDS
+    weights, units = np.zeros((HIDDEN - 1) * (FEATURES + 2) + 1, np.float32), HIDDEN - 1
+    inner, outer, offsets, offset = np.split(weights, np.cumsum([units * FEATURES, units, units]))
+    inner = inner.reshape(units, FEATURES)
+    inner[:], outer[:] = generator.normal(0, FEATURES**-0.5, inner.shape), generator.normal(0, 0.1, units)
 
     shares = _RIGHT_IN_BATCH, _BATCH - _RIGHT_IN_BATCH
     pools = zip((np.flatnonzero(right), np.flatnonzero(~right)), shares, strict=True)
     batches = np.hstack([generator.choice(pool, (_STEPS, size)) for pool, size in pools])
     worth = np.repeat([right.mean() / shares[0], (1 - right.mean()) / shares[1]], shares).astype(np.float32)
-    shrinkage = (np.arange(len(weights)) < units * (SIGNS + 1)) * np.float32(_SHRINKAGE / len(right))
+    shrinkage = (np.arange(len(weights)) < units * (FEATURES + 1)) * np.float32(_SHRINKAGE / len(right))
     drift, power = np.zeros_like(weights), np.zeros_like(weights)
     for step, batch in enumerate(batches, 1):
         inputs = scaled[batch]
@@ -76,12 +76,12 @@ def fit_ranker(signs: Floats, right: Mask) -> Ranker:
     return _with_prior(inner / spread, offsets - inner / spread @ mean, outer, float(offset[0]))
 
 
-def log_odds(ranker: Ranker, signs: Floats) -> Floats:
-    hidden = np.maximum(signs @ ranker.inner + ranker.offsets[:-1], 0)
+def log_odds(ranker: Ranker, features: Floats) -> Floats:
+    hidden = np.maximum(features @ ranker.inner + ranker.offsets[:-1], 0)
     return np.asarray(hidden @ ranker.outer + ranker.offsets[-1])
 
 
-class Correction(NamedTuple):
+class Rescaling(NamedTuple):
     """What makes a ranker's log odds hold on texts that it was not fitted to. The highest fall most short."""
 
     scale: float
@@ -98,15 +98,15 @@ class Correction(NamedTuple):
         return Ranker(ranker.inner, *(part.astype(np.float32) for part in parts))
 
 
-def fit_correction(odds: Floats, right: Mask) -> Correction:
+def fit_rescaling(odds: Floats, right: Mask) -> Rescaling:
     likeliest = np.argsort(-odds, kind="stable")[: 10 * int(right.sum())]  # those that anyone will read
     stated, hits = odds[likeliest].astype(np.float64), right[likeliest]
 
     def loss(shape: NDArray[np.float64]) -> float:
-        chances = Correction(*shape).probabilities(stated)
+        chances = Rescaling(*shape).probabilities(stated)
         return float(-np.log(np.where(hits, chances, 1 - chances) + 1e-12).sum() + (shape[2] - 0.1) ** 2)
 
-    return Correction(*map(float, minimize(loss, [1, 0, 0.1], bounds=[(0.2, 2), (-4, 4), (0, 0.9)]).x))
+    return Rescaling(*map(float, minimize(loss, [1, 0, 0.1], bounds=[(0.2, 2), (-4, 4), (0, 0.9)]).x))
 
 
 def least_probability(probabilities: Floats, right: Mask, precision: float) -> float:

@@ -14,12 +14,12 @@ from classmark.engine.distance import entropy
 from classmark.engine.modelfile import Section
 from classmark.engine.result import NO_CLASS, WIDE_DECISION, Decisions, Ranking, undecided
 from classmark.engine.subjects.names import NameIndex, starts_of
-from classmark.engine.subjects.ranking import CANDIDATES, Thresholds, new_weigher, rank_texts
+from classmark.engine.subjects.ranking import CANDIDATES, Thresholds, new_workspace, rank_texts
 from classmark.engine.subjects.scanning import REACH
 from classmark.engine.subjects.tables import (
+    FEATURES,
     PER_TEXT,
     RARITY,
-    SIGNS,
     UNIT,
     Floats,
     Ranker,
@@ -31,7 +31,7 @@ from classmark.engine.taxonomy import Taxonomy
 from classmark.engine.text.markup import plain_text, plain_texts
 from classmark.engine.text.tokeniser import Word, split_words
 
-_NO_SIGNS = np.empty((0, 0, SIGNS), np.float32)
+_NO_FEATURES = np.empty((0, 0, FEATURES), np.float32)
 _EXPLAINED_CLASSES = 10
 _MOST_LOOKS = 300  # each reads the text again up to its word, so a long text's steps share them
 _NOTABLE = 0.01  # a probability
@@ -47,21 +47,25 @@ class Subjects:
     ranker: Ranker
     thresholds: Thresholds
     spellings: NDArray[np.uint8]  # a line for each keyword, empty unless it is a whole word
-    # Weighers not in use. A call takes one, so there are only ever as many as calls at once.
+    # Workspaces not in use. A call takes one, so there are only ever as many as calls at once.
     _idle: list[Handle] = field(default_factory=list, init=False, repr=False)
 
     def rank(
-        self, texts: Sequence[object], titles: Sequence[object] | None, top: int, signs: Floats = _NO_SIGNS
+        self,
+        texts: Sequence[object],
+        titles: Sequence[object] | None,
+        top: int,
+        features: Floats = _NO_FEATURES,
     ) -> tuple[Decisions, Ranking]:
-        """`signs`, if given, gets what the ranker saw of each ranked subject."""
+        """`features`, if given, gets what the ranker saw of each ranked subject."""
         bodies, heads = plain_texts(texts, REACH), () if titles is None else plain_texts(titles, REACH)
         assert not heads or len(heads) == len(bodies)
         decisions, ranking = undecided(len(bodies), WIDE_DECISION), Ranking.blank(len(bodies), top)
         try:
             handle = self._idle.pop()
         except IndexError:
-            handle = handle_on(new_weigher(self.tables, self.names, self.ranker, self.thresholds))
-        rank_texts(handle, id(bodies), id(heads) if heads else 0, decisions, ranking, signs)
+            handle = handle_on(new_workspace(self.tables, self.names, self.ranker, self.thresholds))
+        rank_texts(handle, id(bodies), id(heads) if heads else 0, decisions, ranking, features)
         self._idle.append(handle)
         return decisions, ranking
 

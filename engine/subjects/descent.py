@@ -138,31 +138,21 @@ def fit_dense(
     order: Any, texts: Parts, labels: Parts, drawn: Any, keywords: Floats, subjects: Floats
 ) -> None:
     """Fit the vectors in place. Each subject of a text must beat some others, taken in turn from `drawn`."""
-    keyword_squares, subject_squares = (
-        np.zeros(len(keywords), np.float32),
-        np.zeros(len(subjects), np.float32),
-    )
+    keyword_squares = np.zeros(len(keywords), np.float32)
+    subject_squares = np.zeros(len(subjects), np.float32)
     topics, slope = np.zeros(TOPICS + 1, np.float32), np.zeros(TOPICS + 1, np.float32)
-    rivals, odds = (
-        np.empty(len(subjects) + _NEGATIVES, np.int32),
-        np.empty(len(subjects) + _NEGATIVES, np.float32),
-    )
+    rivals = np.empty(len(subjects) + _NEGATIVES, np.int32)
+    odds = np.empty(len(rivals), np.float32)
     for turn, text in enumerate(order):
-        own, held = (
-            labels.starts[text + 1] - labels.starts[text],
-            range(texts.starts[text], texts.starts[text + 1]),
-        )
+        own = labels.starts[text + 1] - labels.starts[text]
+        held = range(texts.starts[text], texts.starts[text + 1])
         for topic in range(TOPICS):
             topics[topic] = slope[topic] = 0
         for at in held:
             if texts.columns[at] < len(keywords):
                 _blend(topics[:TOPICS], F(1), keywords[texts.columns[at]], texts.values[at])
-        topics[TOPICS], first, wrong, pull = (
-            dot(topics, topics[:TOPICS]),
-            turn * 61 % (len(drawn) - _NEGATIVES),
-            F(0),
-            F(0),
-        )
+        topics[TOPICS] = dot(topics, topics[:TOPICS])
+        first, wrong, pull = turn * 61 % (len(drawn) - _NEGATIVES), F(0), F(0)
         for place in range(own + _NEGATIVES):
             rivals[place] = (
                 labels.columns[labels.starts[text] + place] if place < own else drawn[first + place - own]

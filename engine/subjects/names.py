@@ -39,9 +39,9 @@ SIGHTING = np.dtype(
     ],
     align=True,
 )
-NAME_SIGNS = 14
+NAME_FEATURES = 14
 COVERAGE, _WORST, _COUNT, _EARLINESS, _LAG, _NAME_ENDING, _TEXT_ENDING = range(7)
-_BREVITY, _IN_ORDER, _FOUND, _MISSING, _PREFERRED, FIRST_PLACE, _NAMES = range(7, NAME_SIGNS)
+_BREVITY, _IN_ORDER, _FOUND, _MISSING, _PREFERRED, FIRST_PLACE, _NAMES = range(7, NAME_FEATURES)
 
 
 class NameIndex(NamedTuple):
@@ -136,7 +136,7 @@ def forget_sightings(seen: Sightings, sighted: int) -> None:
 
 
 @inline
-def _describe(index: NameIndex, seen: Sightings, start: int, end: int, signs: NDArray[np.float32]) -> None:
+def _describe(index: NameIndex, seen: Sightings, start: int, end: int, features: NDArray[np.float32]) -> None:
     worst, count, first, lag, name_ending, text_ending = F(1), F(1e9), 0, F(0), 0, 0
     run = ~U(0)  # the places at which the words so far end, in order
     for entry in range(start, end):
@@ -146,19 +146,19 @@ def _describe(index: NameIndex, seen: Sightings, start: int, end: int, signs: ND
             count, first, lag = min(count, sighting.count), max(first, sighting.first), max(lag, sighting.lag)
             name_ending = max(name_ending, whole(sighting.name_ending))
             text_ending = max(text_ending, whole(sighting.text_ending))
-    signs[_WORST], signs[_COUNT], signs[_LAG] = worst, np.log(F(1) + count), lag
-    signs[FIRST_PLACE], signs[_EARLINESS] = first, F(1) / np.sqrt(F(first))
-    signs[_NAME_ENDING], signs[_TEXT_ENDING] = name_ending, text_ending
-    signs[_BREVITY], signs[_IN_ORDER] = F(1) / F(end - start), run != 0 and end - start > 1
+    features[_WORST], features[_COUNT], features[_LAG] = worst, np.log(F(1) + count), lag
+    features[FIRST_PLACE], features[_EARLINESS] = first, F(1) / np.sqrt(F(first))
+    features[_NAME_ENDING], features[_TEXT_ENDING] = name_ending, text_ending
+    features[_BREVITY], features[_IN_ORDER] = F(1) / F(end - start), run != 0 and end - start > 1
 
 
 @inline
-def name_signs(
-    index: NameIndex, seen: Sightings, subject: int, signs: NDArray[np.float32], least: float
+def name_features(
+    index: NameIndex, seen: Sightings, subject: int, features: NDArray[np.float32], least: float
 ) -> None:
-    """Fill NAME_SIGNS of `signs` from the subject's best name, if the text covers over `least` of it."""
-    for sign in range(NAME_SIGNS):
-        signs[U(sign)] = 0
+    """Fill NAME_FEATURES from the subject's best name, if the text covers over `least` of it."""
+    for feature in range(NAME_FEATURES):
+        features[U(feature)] = 0
     first = start = whole(index.spelt_starts[U(subject)])
     best_start, best_end, total, found = 0, 0, F(0), F(0)
     for entry in range(first, index.spelt_starts[U(subject + 1)]):
@@ -167,20 +167,20 @@ def name_signs(
             total += index.weights[U(word)]
             found += index.weights[U(word)] * seen.words[U(word)].likeness
             continue
-        signs[_NAMES] += found > F(0.8) * total and signs[_NAMES] < 3
-        if found > signs[COVERAGE] * total:
-            signs[COVERAGE], signs[_FOUND], signs[_MISSING] = found / total, found, total - found
-            best_start, best_end, signs[_PREFERRED] = start, entry, start == first
+        features[_NAMES] += found > F(0.8) * total and features[_NAMES] < 3
+        if found > features[COVERAGE] * total:
+            features[COVERAGE], features[_FOUND], features[_MISSING] = found / total, found, total - found
+            best_start, best_end, features[_PREFERRED] = start, entry, start == first
         start, total, found = entry + 1, F(0), F(0)
-    if signs[COVERAGE] > least:
-        _describe(index, seen, best_start, best_end, signs)
+    if features[COVERAGE] > least:
+        _describe(index, seen, best_start, best_end, features)
 
 
 @inline
-def name_strength(signs: NDArray[np.float32]) -> np.float32:
+def name_strength(features: NDArray[np.float32]) -> np.float32:
     """Near 1 for a name that a text holds once, and 0 or less for one that it holds only half of."""
-    form = F(1) if signs[_BREVITY] == 1 else F(1.3) if signs[_IN_ORDER] else F(0.7)
-    return F((F(2) * signs[COVERAGE] - F(1)) * (F(0.65) + F(0.5) * signs[_COUNT]) * form)
+    form = F(1) if features[_BREVITY] == 1 else F(1.3) if features[_IN_ORDER] else F(0.7)
+    return F((F(2) * features[COVERAGE] - F(1)) * (F(0.65) + F(0.5) * features[_COUNT]) * form)
 
 
 @kernel

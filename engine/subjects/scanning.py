@@ -13,14 +13,14 @@ from classmark.engine.compiled import inline, kernel
 from classmark.engine.fitted.features import MOST_COUNTED, READ_LIMIT, WORTH, is_unspaced, pair_key
 from classmark.engine.intrinsics import prefetch, text_at
 from classmark.engine.subjects.names import (
-    NAME_SIGNS,
+    NAME_FEATURES,
     NameIndex,
     Sightings,
     blank_sightings,
     expect_word,
     find_stops,
     forget_sightings,
-    name_signs,
+    name_features,
     name_strength,
     sight_word,
 )
@@ -60,7 +60,7 @@ class Scanner(NamedTuple):
     keys: NDArray[np.uint64]
     named: NDArray[np.int32]  # the subjects that the text names
     strengths: NDArray[np.float32]  # by subject; all zero between texts
-    signs: NDArray[np.float32]
+    features: NDArray[np.float32]
 
 
 class Scanned(NamedTuple):
@@ -85,7 +85,7 @@ def new_scanner(names: NameIndex) -> Scanner:
         np.empty(MOST_KEYS, np.uint64),
         np.empty(subjects, np.int32),
         np.zeros(subjects, np.float32),
-        np.empty(NAME_SIGNS, np.float32),
+        np.empty(NAME_FEATURES, np.float32),
     )
 
 
@@ -114,8 +114,8 @@ def _find_named(scanner: Scanner, sighted: int) -> int:
         for entry in range(names.anchored_starts[U(word)], names.anchored_starts[U(word + 1)]):
             subject = names.anchored[U(entry)]
             if scanner.strengths[U(subject)] == 0:
-                name_signs(names, scanner.seen, subject, scanner.signs, 0.5)
-                strength = name_strength(scanner.signs)
+                name_features(names, scanner.seen, subject, scanner.features, 0.5)
+                strength = name_strength(scanner.features)
                 if strength > 0:
                     scanner.named[U(count)], scanner.strengths[U(subject)] = subject, strength
                     count += 1

@@ -19,7 +19,7 @@ Arrays = TypeVar("Arrays", bound=tuple[Any, ...])
 F, U = np.float32, np.uint64
 
 TOPICS = WIDE_LANES  # the length of the dense part
-SIGNS, HIDDEN = 40, LANES  # the ranker's inputs, and its units
+FEATURES, HIDDEN = 40, LANES  # the ranker's inputs, and its units
 
 # An entry is a subject (17 bits), a fitted weight (8, signed), and a place in COUNTS (7).
 _SUBJECT_BITS, _COUNT_BITS = 17, 7
@@ -50,9 +50,9 @@ class Tables(NamedTuple):
 
 
 class Ranker(NamedTuple):
-    """From a candidate's signs to the log odds that it applies, through one hidden layer."""
+    """From a candidate's features to the log odds that it applies, through one hidden layer."""
 
-    inner: Floats  # (SIGNS, HIDDEN)
+    inner: Floats  # (FEATURES, HIDDEN)
     offsets: Floats  # (HIDDEN + 1,) the last is the output's
     outer: Floats  # (HIDDEN,)
     doubt: Floats  # (1,) the share of positive log odds that held-out texts did not bear out
@@ -119,7 +119,7 @@ def check_tables(tables: Tables, names: NameIndex, ranker: Ranker, subjects: int
         (tables.places, (subjects,)),
         (names.lengths, (words,)),
         (names.weights, (words,)),
-        *zip(ranker, [(SIGNS, HIDDEN), (HIDDEN + 1,), (HIDDEN,), (1,)], strict=True),
+        *zip(ranker, [(FEATURES, HIDDEN), (HIDDEN + 1,), (HIDDEN,), (1,)], strict=True),
     ]
     if not (
         all(array.shape == shape and np.isfinite(array).all() for array, shape in shapes)

@@ -1,7 +1,7 @@
 """Learn from part of the texts, fit the ranker on what that says of the rest, then learn from all."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -17,8 +17,8 @@ from classmark.engine.result import MOST_SUBJECTS, NO_CLASS
 from classmark.engine.subjects.calibration import (
     Mask,
     can_fit,
-    fit_correction,
     fit_ranker,
+    fit_rescaling,
     log_odds,
     prior_ranker,
     thresholds_for,
@@ -27,14 +27,14 @@ from classmark.engine.subjects.classifier import Subjects
 from classmark.engine.subjects.names import index_names, starts_of
 from classmark.engine.subjects.ranking import CANDIDATES, Thresholds
 from classmark.engine.subjects.scanning import IS_PAIR, REACH, new_scanner, survey
-from classmark.engine.subjects.tables import IS_UNSEEN, SIGNS, Floats, Tables, frozen
+from classmark.engine.subjects.tables import FEATURES, IS_UNSEEN, Floats, Tables, frozen
 from classmark.engine.subjects.vectors import Rows, Surveyed, learn_tables
 from classmark.engine.taxonomy import Taxonomy, is_uri
 from classmark.engine.text.keyword_table import find_rows
 from classmark.engine.text.markup import plain_texts
 from classmark.engine.text.vocabulary import Vocabulary, read_vocabulary
 
-_ENOUGH = 1500  # held-out texts
+_FEWEST, _ENOUGH = 24, 1500  # held-out texts
 _NEVER = Thresholds(2.0, 2.0)  # for a model that no held-out text has judged
 _SMALLEST_SPLIT = 8  # subjects
 _NO_SPELLINGS = np.empty(0, np.uint8)
@@ -53,7 +53,7 @@ class HeldOutSubjects(HeldOut):
 class Candidates:
     """Of held-out texts."""
 
-    signs: Floats  # (texts, CANDIDATES, SIGNS)
+    features: Floats  # (texts, CANDIDATES, FEATURES)
     filled: Mask  # (texts, CANDIDATES)
     right: Mask
     labels: NDArray[np.intp]  # (texts,) how many each has
@@ -65,6 +65,13 @@ def _names_of(taxonomy: Taxonomy, code: str) -> list[str]:
     return ["" if is_uri(name) else name, *taxonomy.synonyms.get(code, ())]
 
 
+def _label_matrix(named: Sequence[Sequence[str]], classes: Sequence[str]) -> sparse.csr_array:
+    numbers = {code: number for number, code in enumerate(classes)}
+    columns = np.fromiter(map(numbers.__getitem__, chain.from_iterable(named)), np.int32)
+    parts = np.ones(len(columns), np.float32), columns, starts_of(np.fromiter(map(len, named), np.intp))
+    return sparse.csr_array(parts, (len(named), len(classes))).sorted_indices()
+
+
 def _strata(labels: sparse.csr_array) -> NDArray[np.int32]:
     """Texts are dealt to folds by their rarest subject. One that is its subject's only text is dealt too."""
     rarest = labels.indices[labels.indptr[1:] - 1]
@@ -72,17 +79,17 @@ def _strata(labels: sparse.csr_array) -> NDArray[np.int32]:
 
 
 def _candidates(
-    blank: Subjects, surveyed: Surveyed, columns: Sequence[Sequence[object]], words: Vocabulary
+    blank: Subjects, surveyed: Surveyed, columns: Sequence[Sequence[object]], words: Vocabulary, always: Rows
 ) -> Candidates | None:
     parts = []
     for learned, judges in folds(words, _strata(surveyed.labels[: len(columns[0])])):
-        signs, labels = np.zeros((len(judges), CANDIDATES, SIGNS), np.float32), surveyed.labels[judges]
+        features, labels = np.zeros((len(judges), CANDIDATES, FEATURES), np.float32), surveyed.labels[judges]
         texts, titles = ([column[row] for row in judges] for column in columns)
-        model = replace(blank, tables=learn_tables(surveyed, learned))
-        classes = model.rank(texts, titles, CANDIDATES, signs)[1].classes
+        model = replace(blank, tables=learn_tables(surveyed, np.append(learned, always)))
+        classes = model.rank(texts, titles, CANDIDATES, features)[1].classes
         filled = classes != NO_CLASS
         right = filled & (labels[np.arange(len(judges))[:, None], classes].toarray() > 0)
-        parts.append((signs, filled, right, np.diff(labels.indptr)))
+        parts.append((features, filled, right, np.diff(labels.indptr)))
         if sum(len(part[0]) for part in parts) >= _ENOUGH:
             break
     return Candidates(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
@@ -92,20 +99,17 @@ def _calibrated(
     model: Subjects, found: Candidates, precision: float | None
 ) -> tuple[Subjects, HeldOutSubjects]:
     """To judge the ranker, each half of the texts is ranked by what the other half taught."""
-    signs, filled = found.signs, found.filled
+    features, filled = found.features, found.filled
     odds, odd = np.zeros(filled.shape, np.float32), np.arange(len(filled)) % 2 == 1
     for half in (odd, ~odd):
         others = filled & ~half[:, None]
-        odds[half] = log_odds(fit_ranker(signs[others], found.right[others]), signs[half])
-    correction = fit_correction(odds[filled], found.right[filled])
-    ranker = correction.applied(fit_ranker(signs[filled], found.right[filled]))
+        odds[half] = log_odds(fit_ranker(features[others], found.right[others]), features[half])
+    rescaling = fit_rescaling(odds[filled], found.right[filled])
+    ranker = rescaling.applied(fit_ranker(features[filled], found.right[filled]))
 
-    probabilities = correction.probabilities(odds) * filled
+    probabilities = rescaling.probabilities(odds) * filled
     order = np.argsort(-probabilities, axis=1, kind="stable")
-    probabilities, right = (
-        np.take_along_axis(probabilities, order, 1),
-        np.take_along_axis(found.right, order, 1),
-    )
+    probabilities, right = (np.take_along_axis(it, order, 1) for it in (probabilities, found.right))
     thresholds = thresholds_for(probabilities, right, precision)
     sure, given = probabilities[:, 0] >= thresholds.classified, probabilities >= thresholds.further
     given[:, 0] = filled[:, 0]
@@ -155,11 +159,13 @@ def fit(
     titles: Sequence[object],
     named: Sequence[Sequence[str]],
     taxonomy: Taxonomy,
+    descriptions: Mapping[str, str],
     precision: float | None,
 ) -> tuple[Subjects, HeldOutSubjects | None]:
     """Each text has one or more of the taxonomy's classes, in any order. There may be no text at all.
 
-    `precision` is how often the subjects that a text is given should apply; see `thresholds_for`.
+    A class's description is learned from as one more text, which is never held out. `precision` is how often
+    the subjects that a text is given should apply; see `thresholds_for`.
     """
     if len(taxonomy.codes) > MOST_SUBJECTS:
         raise ClassmarkError(
@@ -168,32 +174,25 @@ def fit(
         )
     uses = Counter(chain.from_iterable(named))
     classes = sorted(taxonomy.classes, key=lambda code: (-uses[code], code))
-    numbers, names = (
-        {code: it for it, code in enumerate(classes)},
-        [_names_of(taxonomy, it) for it in classes],
-    )
-    rows = [*(sorted(map(numbers.__getitem__, codes)) for codes in named), *([it] for it in numbers.values())]
-    columns, starts = (
-        np.fromiter(chain.from_iterable(rows), np.int32),
-        starts_of(np.array(list(map(len, rows)))),
-    )
-    labels = sparse.csr_array((np.ones(len(columns), np.float32), columns, starts), (len(rows), len(classes)))
+    names = [_names_of(taxonomy, code) for code in classes]
+    described = [code for code in classes if descriptions.get(code)]
+    labels = _label_matrix([*named, *zip(described + classes)], classes)
 
     words = read_vocabulary(chain.from_iterable(zip(titles, texts, strict=True)), READ_LIMIT)
     if texts and not len(words.hashes):
         raise ClassmarkError("The documents hold no words. Name the field with their text: --text-field.")
     index = frozen(index_names(names))
-    bodies = plain_texts([*texts, *(some[0] for some in names)], REACH)
-    heads = plain_texts([*titles, *[None] * len(classes)], REACH)
+    bodies = plain_texts([*texts, *map(descriptions.get, described), *(some[0] for some in names)], REACH)
+    heads = plain_texts([*titles, *[None] * (len(bodies) - len(titles))], REACH)
     keys, worth, matches = survey(new_scanner(index), id(bodies), id(heads), len(bodies))
-    surveyed = Surveyed(
-        keys, sparse.csr_array(worth, (len(rows), len(keys))), sparse.csr_array(matches, labels.shape), labels
-    )
+    held = sparse.csr_array(worth, (len(bodies), len(keys)))
+    surveyed = Surveyed(keys, held, sparse.csr_array(matches, labels.shape), labels)
+    rows = np.arange(len(texts) + len(described))
     with threadpool_limits(1):  # BLAS's sums would otherwise depend on the number of cores
-        tables = learn_tables(surveyed, np.arange(len(texts)))
+        tables = learn_tables(surveyed, rows)
         model, report = Subjects(taxonomy, tables, index, prior_ranker(), _NEVER, _NO_SPELLINGS), None
-        found = _candidates(model, surveyed, (texts, titles), words) if texts else None
-        if found and can_fit(found.right[found.filled]):
+        found = _candidates(model, surveyed, (texts, titles), words, rows[len(texts) :]) if texts else None
+        if found and len(found.right) >= _FEWEST and can_fit(found.right[found.filled]):
             model, report = _calibrated(model, found, precision)
         order = _similar_order(tables)
     return replace(

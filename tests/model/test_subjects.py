@@ -26,6 +26,57 @@ def test_labels_in_no_order_call_for_subjects_and_a_special_first_one_does_not()
     assert not suits(texts, [some[:1] for some in addresses])
 
 
+def test_unlabelled_documents_do_not_give_labels_an_order():
+    texts, labels = thesaurus.documents(60)
+    assert suits(texts * 9, labels + [[]] * 480)
+
+
+def test_among_hundreds_of_classes_a_main_one_stays_first_and_a_sorted_list_has_none():
+    generator = random.Random(0)
+    labels = [[str(it) for it in generator.sample(range(300), 2)] for _ in range(900)]
+    assert not suits([f"w{main} v{main} w{other}" for main, other in labels], labels)
+    assert suits([f"w{one} w{other}" for one, other in labels], list(map(sorted, labels)))
+
+
+def test_descriptions_are_evidence_and_negative_labels_earn_a_warning():
+    listed = {"astronomy": "comets and orbits", "cookery": "garlic in an oven", "law": ""}
+    with pytest.warns(UserWarning, match='left out "!cookery"'):
+        model = classmark.train(["a court"], [["law", "!cookery"]], taxonomy=listed, method="subjects")
+    assert model.classify(["comets", "garlic", "court"]).primary == list(listed)
+
+
+def test_a_handful_of_documents_measures_nothing():
+    model = classmark.train(*thesaurus.documents(20))
+    assert (model.method, model.confidence_is_measured) == ("subjects", False)
+
+
+def test_labels_mean_what_they_did_to_a_model_with_no_thesaurus():
+    taxonomy = Taxonomy(("<http://x.org/a>", "A01"), names={"A01": "Sport"})
+    assert (
+        taxonomy.meant_by("http://x.org/a") == taxonomy.meant_by("<http://x.org/a>") == ("<http://x.org/a>",)
+    )
+    assert (taxonomy.meant_by("sport"), taxonomy.find("sport")) == (("sport",), ("A01",))
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_too_deep_a_taxonomy_is_refused_in_any_order(step):
+    def chain(levels):
+        return Taxonomy(
+            tuple(map(str, range(levels)))[::step], {str(it): str(it - 1) for it in range(1, levels)}
+        )
+
+    assert len(chain(32).codes) == 32
+    with pytest.raises(classmark.ClassmarkError, match='"32" is over 32 levels deep'):
+        _ = chain(33).codes
+
+
+def test_a_second_parent_gathers_probability_too():
+    texts, labels = ["same apple", "same berry", "same cherry"] * 10, ["a", "b", "c"] * 10
+    for first in "abc":  # whichever class wins the tie, it is once not a fruit
+        parents = {it: (it.upper(), "fruit") for it in "abc" if it != first}
+        assert "fruit" in classmark.train(texts, labels, parents=parents).classify(["same"]).codes[0]
+
+
 def test_a_long_taxonomy_calls_for_subjects_only_if_new_classes_keep_coming():
     listed = ClassList.of(map(str, range(2000)))
     assert suits(["a"] * 300, [[str(it % 280)] for it in range(300)], listed)

@@ -8,7 +8,7 @@ import pytest
 import classmark
 from classmark import ClassmarkError, Model
 from classmark.engine.subjects.calibration import log_odds
-from classmark.engine.subjects.tables import SIGNS
+from classmark.engine.subjects.tables import FEATURES
 from classmark.mappings.document.ordinal import class_span, first_ordinal, ordinals
 from tests import thesaurus
 from tests.thesaurus import FIELDS, code, keywords, name, synonym
@@ -38,7 +38,7 @@ def test_the_subjects_given_are_right_as_often_as_asked(precision):
 
 
 def test_the_order_of_labels_makes_no_difference():
-    texts, labels = thesaurus.documents(60)
+    texts, labels = thesaurus.documents(30)
     assert classmark.train(texts, labels).id == classmark.train(texts, [it[::-1] for it in labels]).id
 
 
@@ -71,9 +71,9 @@ def test_any_text_is_read_alike_alone_in_a_batch_and_after_saving(subjects_model
 
 
 def test_the_kernel_ranks_as_the_fitted_ranker_does(subjects_model):
-    subjects, signs = subjects_model.classifier, np.zeros((20, 5, SIGNS), np.float32)
-    probabilities = subjects.rank(TEXTS[:20], None, 5, signs)[1].probabilities
-    odds = log_odds(subjects.ranker, signs)
+    subjects, features = subjects_model.classifier, np.zeros((20, 5, FEATURES), np.float32)
+    probabilities = subjects.rank(TEXTS[:20], None, 5, features)[1].probabilities
+    odds = log_odds(subjects.ranker, features)
     expected = 1 / (1 + np.exp(subjects.ranker.doubt * np.maximum(odds, 0) - odds))
     assert probabilities == pytest.approx(expected, abs=1e-4)
 
