@@ -1,7 +1,6 @@
 """Large vocabularies, beside Annif. Times are processor seconds, with one thread.
 
-Annif runs in an environment of its own, whose Python the variable ANNIF_PYTHON names. Its trained projects
-stay in the cache with their times, so empty that to time its training again.
+Annif runs in an environment of its own, whose Python the variable ANNIF_PYTHON names.
 """
 
 import json
@@ -50,12 +49,6 @@ def _annif(folder: Path, *words: str) -> Any:
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def trained_annif(folder: Path, language: str) -> dict[str, float]:
-    if not (kept := folder / "seconds.json").exists():
-        kept.write_text(json.dumps(_annif(folder, "train", language)))
-    return json.loads(kept.read_text())
-
-
 def _train(folder: Path, *arguments: str) -> tuple[float, float]:
     """The whole command's seconds, from its start to the saved model, and its peak memory in GB."""
     command = [sys.executable, "-c", "from classmark.cli.main import main; main()", "train", *arguments]
@@ -93,7 +86,8 @@ def _compare(bench: Bench, name: str) -> None:
         ]
     ]
     if "ANNIF_PYTHON" in os.environ:
-        training = trained_annif(folder, LANGUAGES[name])
+        shutil.rmtree(folder / "data", ignore_errors=True)
+        training = _annif(folder, "train", LANGUAGES[name])
         for project in annif_peer.PROJECTS:
             theirs, spent = _annif(folder, "suggest", project), training.get(project, sum(training.values()))
             rate = len(tests) / theirs["seconds"]

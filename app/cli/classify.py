@@ -40,12 +40,10 @@ def print_lines(
 
 @click.command()
 @model_option
-@click.option(
-    "--top", type=click.IntRange(1, 50), metavar="K", help='Add the K likeliest classes, as "ranked".'
-)
+@click.option("--top", type=click.IntRange(1), metavar="K", help='Add the K likeliest classes, as "ranked".')
 @data_options
 def classify(data: tuple[str, ...], fields: Fields, model_path: Path, top: int | None) -> None:
-    """Print a JSON line for each record of DATA: its id, and what would be stored with it."""
+    """Print a JSON line for each record of DATA: its id, what would be stored, and its codes' names."""
     from classmark.files.records import read_records
     from classmark.mappings.document.stored import encode_stored, predict, with_names
     from classmark.model.model import Model

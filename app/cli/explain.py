@@ -121,11 +121,10 @@ def inspect(
     model_path: Path, codes: tuple[str, ...], more_codes: tuple[str, ...], top: int, as_json: bool
 ) -> None:
     """List the strongest keywords for and against the classes CODES, or all classes. A name will do too."""
-    from classmark.engine.taxonomy import bare
     from classmark.model.model import Model
 
     model = Model.load(model_path)
-    chosen = [code for it in codes + more_codes for code in model.taxonomy.meant_by(bare(it))]
+    chosen = [code for it in codes + more_codes for code in model.taxonomy.find(it)]
     keywords = {code: model.keywords(code, top) for code in chosen or model.classes}
     if as_json:
         fields = {"title": model.title_field, "text": model.text_fields}

@@ -1,4 +1,4 @@
-"""The gateway's own endpoints under `/_classmark/`: `classify`, `match`, `health` and `metrics`."""
+"""The gateway's own endpoints under `/_classmark/`: `classify`, `names`, `match`, `health` and `metrics`."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -38,6 +38,11 @@ class _ClassifyBody(_DocumentsBody):
     top: Annotated[int, msgspec.Meta(ge=1, le=MOST_RANKED)] | None = None
 
 
+class _NamesBody(msgspec.Struct, forbid_unknown_fields=True):
+    index: str
+    codes: list[str] | None = None
+
+
 @dataclass(frozen=True)
 class PostedDocuments:
     model: Model
@@ -73,6 +78,15 @@ def classify() -> flask.Response:
     # Beside the results, since pipelines store those as they are.
     names = documents.model.taxonomy.names_of(code for it in results for code in it.codes)
     return respond(json_reply({"results": results} | ({"names": names} if names else {})))
+
+
+@blueprint.post("/names")
+def class_names() -> flask.Response:
+    """For the codes in hits, facets and routes. With no `codes`, all that the index's model has."""
+    asked = read_json(_NamesBody)
+    taxonomy = attached_model(asked.index)[1].taxonomy
+    codes = taxonomy.codes if asked.codes is None else asked.codes
+    return respond(json_reply({"names": taxonomy.names_of(codes)}))
 
 
 @blueprint.get("/health")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from classmark.engine.taxonomy import Taxonomy
 from classmark.evaluation.classifier.evaluate import ClassifierReport, Comparison
 from classmark.evaluation.classifier.measures import ClassScores, Scores
 from classmark.evaluation.report.sections import (
@@ -180,10 +181,8 @@ def _confidence(reports: Sequence[ClassifierReport]) -> Iterator[ReportSection]:
 def _confusions(report: ClassifierReport) -> Iterator[ReportSection]:
     if report.unordered:
         return
-    support, names = (
-        {it.code: it.support for it in report.classes},
-        {it.code: it.name for it in report.classes},
-    )
+    support = {it.code: it.support for it in report.classes}
+    named = Taxonomy((), names={it.code: it.name for it in report.classes})
     largest = set(sorted(support, key=lambda code: -support[code])[:_MATRIX_CLASSES])
     place = {code: index for index, code in enumerate(code for code in support if code in largest)}
     cells = [
@@ -193,7 +192,7 @@ def _confusions(report: ClassifierReport) -> Iterator[ReportSection]:
     ]
     rows = [
         [
-            *(_titled(code, names[code]) for code in (it.label, it.predicted) if code),
+            *(named.titled(code) for code in (it.label, it.predicted) if code),
             f"{it.count:,}",
             percent(it.count / support[it.label]),
         ]
@@ -205,11 +204,7 @@ def _confusions(report: ClassifierReport) -> Iterator[ReportSection]:
         )
     part = f" Shown are the {len(place)} largest classes." if len(place) < len(support) else ""
     note = f"Rows are labels and columns are predictions. A stronger colour is more of the row.{part}"
-    yield ReportSection("Confusion matrix", note, picture=Heatmap([names[code] for code in place], cells))
-
-
-def _titled(code: str, name: str) -> str:
-    return code if name == code else f"{name} ({code})"
+    yield ReportSection("Confusion matrix", note, picture=Heatmap(list(map(named.name, place)), cells))
 
 
 def _by_class(reports: Sequence[ClassifierReport]) -> Iterator[ReportSection]:

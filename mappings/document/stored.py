@@ -11,7 +11,7 @@ import msgspec
 from xxhash import xxh3_64_hexdigest
 
 from classmark.engine.result import RankedClass
-from classmark.engine.taxonomy import Taxonomy, bare, listed_uris
+from classmark.engine.taxonomy import Taxonomy, listed_uris
 from classmark.mappings.document.layout import FIELD
 from classmark.mappings.document.ordinal import NO_ORDINAL, labelled_ordinal, ordinals
 from classmark.mappings.document.sources import Source, SourceFields, field_columns, top_level_keys
@@ -37,10 +37,10 @@ class Stored(msgspec.Struct, gc=False):
     fingerprint: str | None = None
 
 
-class Answer(Stored, gc=False):
+class Shown(Stored, gc=False):
     """The object as a caller is shown it, with what is of use to people and is not stored."""
 
-    names: dict[str, str] | msgspec.UnsetType = msgspec.UNSET  # of those codes that have one
+    names: list[str] | msgspec.UnsetType = msgspec.UNSET  # beside `codes`
     ranked: list[RankedClass] | msgspec.UnsetType = msgspec.UNSET
 
 
@@ -59,7 +59,7 @@ def predict(
     places = [None if place == NO_ORDINAL else place for place in ordinals(model, result.decisions).tolist()]
     return list(
         map(
-            Answer if top else Stored,
+            Shown if top else Stored,
             result.primary,
             result.secondary,
             result.codes,
@@ -76,10 +76,10 @@ def predict(
 def with_names(objects: list[Stored], taxonomy: Taxonomy) -> list[Stored]:
     if not taxonomy.names:
         return objects
-    answers = [Answer(*msgspec.structs.astuple(it)) for it in objects]
-    for answer in answers:
-        answer.names = taxonomy.names_of(answer.codes)
-    return [*answers]
+    shown = [Shown(*msgspec.structs.astuple(it)) for it in objects]
+    for one in shown:
+        one.names = list(map(taxonomy.name, one.codes))
+    return [*shown]
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ class Annotator:
     def person_labels(self, source: Source, document_id: str | None) -> tuple[Sequence[str], Sequence[str]]:
         """The labels that a person gave a document, if any, and further codes that came with them."""
         if corrected := self.corrections.get(document_id or ""):
-            return self._meant(map(bare, corrected)), ()
+            return self._meant(corrected), ()
         if labels := self.field_labels(source):
             return labels, ()
         if carried := carried_label(source):
@@ -146,7 +146,6 @@ class Annotator:
         return self._meant(code for part in parts for code in self._as_classes(part))
 
     def _meant(self, labels: Iterable[str]) -> list[str]:
-        """A name stands for its class, and a deprecated code for its successors."""
         if not self.model:
             return list(dict.fromkeys(labels))
         return list(dict.fromkeys(chain.from_iterable(map(self.model.taxonomy.meant_by, labels))))

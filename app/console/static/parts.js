@@ -85,9 +85,10 @@ export function classPicker(index, label, none, chosen, choose) {
   const onchange = () => {
     const [code] = input.value.trim() ? Object.values(index.find(input.value)).flat() : [""];
     input.setCustomValidity(code === undefined ? "No class has that name." : "");
-    if (input.reportValidity()) choose(code);
+    if (input.reportValidity() && code !== chosen) choose((chosen = code));
   };
-  const attributes = { value: index.nameOf(chosen), placeholder: none, autocomplete: "off", onchange };
+  const onkeydown = (event) => event.key === "Enter" && onchange(); // the suggestions may swallow the change
+  const attributes = { value: index.nameOf(chosen), placeholder: none, autocomplete: "off", onchange, onkeydown };
   const input = el("input", { ...attributes, "aria-label": label, "data-key": label });
   return el("label.menu", el("span", label), input, suggestions(index, input));
 }

@@ -1,5 +1,7 @@
 """A thesaurus's model on a real index: through the gateway, and in Firefox."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -32,6 +34,10 @@ def test_the_gateway_ranks_names_and_reads_labels_as_the_thesaurus_means_them(co
     assert answer["codes"] == [FIELDS[0], FIELDS[2], code(0), code(4), code(8)]
     assert "ranked" not in answer
     assert classify(TEXT, top=0).status == 400
+    asked = {"index": catalogue, "codes": [code(4), "stranger"]}
+    assert send(console_url, "POST", "/_classmark/names", asked, ADMIN).json() == {
+        "names": {code(4): name(4)}
+    }
 
 
 def test_review_ticks_several_subjects_and_classes_finds_them_by_name(console, client, catalogue):
@@ -47,7 +53,7 @@ def test_review_ticks_several_subjects_and_classes_finds_them_by_name(console, c
     assert (stored["status"], stored["codes"]) == ("labelled", [FIELDS[1], FIELDS[2], code(1), code(501)])
     page.get_by_label("Class", exact=True).fill(name(501))
     page.keyboard.press("Enter")
-    page.wait_for_url("**501*")
+    expect(page).to_have_url(re.compile("class=.*501$"))
 
     console.open("classes", index=catalogue, find=name(501), **{"class": code(501)})
     expect(page.locator(".taxonomy button .number")).to_have_text(["1"])

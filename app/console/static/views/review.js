@@ -32,6 +32,10 @@ export function showReview(root, { index, params, change, signal }) {
     el("p.hint", { role: "status" }),
   ];
   if (index.notes.length) root.append(el("p.hint", index.notes.join(" ")));
+  // The picker is drawn once, or an answer that lands would wipe what is being typed in it.
+  const picker = classPicker(index, "Class", "All", params.class ?? "", (code) => start({ class: code }));
+  const queues = el("div");
+  bar.append(queues, picker);
   root.append(bar, trouble, stage, progress);
   let queue, drawn, keys;
 
@@ -54,9 +58,8 @@ export function showReview(root, { index, params, change, signal }) {
       counts && el("small", count(counts[value])),
     ]);
     refill(
-      bar,
+      queues,
       choices("Queue", tabs, queue.asked.queue, (name) => start({ queue: name })),
-      classPicker(index, "Class", "All", params.class ?? "", (code) => start({ class: code })),
     );
     fill(trouble, queue.trouble && drawTrouble(queue));
     fill(progress, progressOf(index, queue));

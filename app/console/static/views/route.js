@@ -21,6 +21,7 @@ export function drawRoute(view, { routed: { route }, explanation, asked }, kept)
     chip(index, code, likelihood.has(code) && percent(likelihood.get(code))),
   );
   const more = chips.splice(CLASSES_SHOWN);
+  const unlisted = route.more_classes ?? 0;
   return el(
     "section.panel.route",
     el(
@@ -47,12 +48,12 @@ export function drawRoute(view, { routed: { route }, explanation, asked }, kept)
           className(index, route.classes[0]),
           el(
             "p",
-            `First of ${plural(route.classes.length, "class", "classes")} on the route, whole or in part`,
+            `First of ${plural(route.classes.length + unlisted, "class", "classes")} on the route, whole or in part`,
           ),
         ),
     ),
     keywords,
-    el(".row", el("h3", "Classes"), chips, more.length > 0 && expander(more)),
+    el(".row", el("h3", "Classes"), chips, more.length > 0 && expander(more, unlisted)),
     !asked.code && el(".row", el("h3", "Speed"), timer(view, asked)),
   );
 }
@@ -72,18 +73,18 @@ function timer(view, asked) {
   return [el("button.link", { onclick }, "Time this query"), outcome];
 }
 
-function expander(chips) {
+function expander(chips, unlisted) {
   const onclick = ({ target }) => {
-    target.replaceWith(...chips);
+    target.replaceWith(...chips, unlisted ? el("span.soft", `and ${count(unlisted)} more`) : "");
     chips[0].focus();
   };
-  return el("button.link", { onclick }, `and ${count(chips.length)} more`);
+  return el("button.link", { onclick }, `and ${count(chips.length + unlisted)} more`);
 }
 
 function steps(index, all) {
   return all.slice(0, KEYWORDS_SHOWN).map(({ keyword, supports, documents }) => {
     const title = supports
-      ? `In ${plural(documents, "document")}; supports ${supports}`
+      ? `In ${plural(documents, "document")}; supports ${index.nameOf(supports)}`
       : "Not a known keyword";
     return el("mark.keyword", { title, ...tint(index.hueOf(supports)) }, keyword);
   });
