@@ -1,6 +1,7 @@
 """Arguments and options that several commands share, and their output."""
 
 import functools
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -27,6 +28,7 @@ encoding_option = click.option(
     "--encoding", metavar="NAME", help="Of files not in UTF-8 and with no byte-order mark, such as cp1252."
 )
 
+_RARELY = 100_000  # new objects between collections, which by default take a quarter of reading records
 _INPUT_OPTIONS = ("rules", "taxonomy", "queries", "qrels")
 _FIELD_OPTIONS = (
     click.option("--title-field", metavar="NAME", default="title", help="Field that holds the title."),
@@ -60,6 +62,7 @@ def data_options(command: Command) -> Command:
         names = {role: options.pop(f"{role}_field") for role in ("title", "label", "id")}
         form = {name: options.pop(name) for name in ("label_separator", "encoding")}
         text, *more = options.pop("text_field")
+        gc.set_threshold(_RARELY)
         command(fields=Fields(text=text, more_text=tuple(more), **names, **form), **options)
 
     data = click.argument("data", nargs=-1, type=click.Path(allow_dash=True))

@@ -64,7 +64,12 @@ def _parameter(*names: str, help: str, **settings: Any) -> Callable[[Command], C
 
 _OPTIONS = (
     click.option("--method", type=METHOD, help="[default: fitted, or subjects where the data calls for it]"),
-    click.option("--precision", type=float, help="How often `classified` should be right.  [default: 0.9]"),
+    click.option(
+        "--precision",
+        type=float,
+        help="How often `classified` should be right.  "
+        "[default: 0.9; with several subjects in no order, each that is likelier than not]",
+    ),
     click.option(
         "--separator", metavar="TEXT", help="What parts a code's levels: with `.`, cs.IR is under cs."
     ),

@@ -24,6 +24,7 @@ _STEPS, _RATE = 700, 0.02
 _SHRINKAGE = 40.0  # the weights' squares count as this many times half a candidate's loss
 _LEAST_TO_FIT = 20  # right candidates, and as many wrong
 _WORTHWHILE = 0.5
+_SEVERAL = 1.5  # labels a text, on average
 
 
 def _with_prior(inner: Floats, offsets: Floats, outer: Floats, offset: float) -> Ranker:
@@ -118,12 +119,15 @@ def least_probability(probabilities: Floats, right: Mask, precision: float) -> f
     return float(probabilities[order][holds][-1]) if holds.any() else precision
 
 
-def thresholds_for(probabilities: Floats, right: Mask, precision: float | None) -> Thresholds:
-    """Both arrays are (texts, candidates), the best first.
+def thresholds_for(probabilities: Floats, right: Mask, precision: float | None, labels: float) -> Thresholds:
+    """Both arrays are (texts, candidates), the best first. A text has so many `labels` on average.
 
-    A `precision` holds of first subjects, and of all together. Without one, `classified` promises what it
-    does in any model, and a further subject is given where it is likelier right than wrong.
+    A `precision` holds of first subjects, and of all together. Without one, a subject applies where it is
+    likelier right than wrong, as even people who choose several seldom agree more. Where texts have one
+    label, `classified` promises what it does in any model.
     """
+    if precision is None and labels >= _SEVERAL:
+        return Thresholds(_WORTHWHILE, _WORTHWHILE)
     of_firsts = least_probability(probabilities[:, 0], right[:, 0], precision or DEFAULT_PRECISION)
     if precision is None:
         return Thresholds(max(of_firsts, _WORTHWHILE), _WORTHWHILE)

@@ -34,7 +34,7 @@ from classmark.engine.text.keyword_table import find_rows
 from classmark.engine.text.markup import plain_texts
 from classmark.engine.text.vocabulary import Vocabulary, read_vocabulary
 
-_FEWEST, _ENOUGH = 24, 1500  # held-out texts
+_FEWEST, _ENOUGH = 24, 1000  # held-out texts
 _NEVER = Thresholds(2.0, 2.0)  # for a model that no held-out text has judged
 _SMALLEST_SPLIT = 8  # subjects
 _NO_SPELLINGS = np.empty(0, np.uint8)
@@ -110,7 +110,7 @@ def _calibrated(
     probabilities = rescaling.probabilities(odds) * filled
     order = np.argsort(-probabilities, axis=1, kind="stable")
     probabilities, right = (np.take_along_axis(it, order, 1) for it in (probabilities, found.right))
-    thresholds = thresholds_for(probabilities, right, precision)
+    thresholds = thresholds_for(probabilities, right, precision, float(found.labels.mean()))
     sure, given = probabilities[:, 0] >= thresholds.classified, probabilities >= thresholds.further
     given[:, 0] = filled[:, 0]
     return replace(model, ranker=ranker, thresholds=thresholds), HeldOutSubjects(

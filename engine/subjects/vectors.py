@@ -18,6 +18,10 @@ from classmark.engine.text.keyword_table import build_table
 _MOST_KEYWORDS, _MOST_DENSE = 500_000, 150_000
 _MOST_ENTRIES = 12_000_000
 _WIDTHS = (128, 96, 64, 48, 32, 24)  # subjects a keyword: the first that keeps within the entries
+_USUAL_WIDTH, _TEXTS_A_SUBJECT = (
+    32,
+    1400,
+)  # a wider vector pays only with so many texts for each subject in it
 _RELATED = 24
 _PAIR_WEIGHT = 0.7
 _COMMONEST = 0.05  # of the texts. A keyword in more, and in more than any subject has, is a stop word.
@@ -118,6 +122,7 @@ def learn_tables(surveyed: Surveyed, rows: Rows) -> Tables:
 
     likely = frequency * labels.nnz / max(len(rows), 1)
     width = next((it for it in _WIDTHS if np.minimum(likely, it).sum() <= _MOST_ENTRIES), _WIDTHS[-1])
+    width = min(width, max(_USUAL_WIDTH, len(rows) // _TEXTS_A_SUBJECT))
     pattern = count_together(_parts(texts[rows].tocsc()), _parts(labels), (sizes + 1) ** -0.3, width)
     related = count_together(_parts(labels.tocsc()), _parts(labels), np.ones_like(sizes), _RELATED + 1)
     priors = surveyed.priors(sizes)

@@ -28,6 +28,14 @@ def test_each_probability_is_the_chance_that_the_subject_applies(subjects_model)
     assert all(some == sorted(some, key=lambda it: -it.probability) for some in ranked)
 
 
+def test_by_default_the_subjects_that_apply_are_those_likelier_than_not(subjects_model):
+    result = subjects_model.classify(TEXTS, top=10)
+    likely = [[it.code for it in some if it.probability >= 0.5] for some in result.ranked]
+    given = zip(result.given, result.status, strict=True)
+    assert [codes if status == "classified" else [] for codes, status in given] == likely
+    assert {0, 1, 2} <= set(map(len, likely))
+
+
 @pytest.mark.parametrize("precision", [0.7, 0.95])
 def test_the_subjects_given_are_right_as_often_as_asked(precision):
     result = classmark.train(*thesaurus.documents(), precision=precision).classify(TEXTS)
