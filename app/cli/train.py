@@ -227,7 +227,8 @@ def _describe_subjects(report: "HeldOut") -> None:
         f"Trained by the subjects method, in which a document's labels have no order.\n"
         f"On {report.texts:,} held-out documents, F1@5 is {report.f1_at_5:.3f}, "
         f"and the likeliest subject applies to {report.accuracy:.1%}.\n"
-        f"A document gets {report.codes_given:.1f} subjects on average, and {report.codes_right:.1%} apply.\n"
+        f"A document gets {report.codes_given:.1f} subjects on average, best guesses included, "
+        f"and {report.codes_right:.1%} apply.\n"
         f"Sure enough for `classified`: {report.coverage:.1%}{right}."
     )
     if report.coverage < 0.5:
