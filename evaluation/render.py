@@ -15,7 +15,7 @@ from classmark.evaluation.retrieval.results import RetrievalReport
 
 _MOST_STEPS = 5
 
-_TERMINAL_ROWS = 30
+_TERMINAL_ROWS, _PIPED_WIDTH = 30, 200
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -53,6 +53,7 @@ def print_report(report: ClassifierReport | RetrievalReport) -> None:
     from rich.text import Text
 
     console = Console()
+    wide = console if console.is_terminal else Console(width=_PIPED_WIDTH)  # so that codes stay whole
 
     def text(words: str, style: str = "") -> Text:
         printable = words.encode(console.encoding, "replace").decode(console.encoding)
@@ -75,7 +76,7 @@ def print_report(report: ClassifierReport | RetrievalReport) -> None:
         for row in section.table.rows[:_TERMINAL_ROWS]:
             table.add_row(*map(text, row))
         console.print("", text(section.title, "bold"), *filter(None, [text(section.note, "dim")]), sep="\n")
-        console.print(table)
+        wide.print(table)
         if (more := len(section.table.rows) - _TERMINAL_ROWS) > 0:
             console.print(text(f"and {more:,} more, in --json and --html", "dim"))
 
