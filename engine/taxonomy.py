@@ -112,28 +112,31 @@ class Taxonomy:
             return (label,)
         if f"<{(label := bare(label))}>" in self.known:  # a model may be older than bare addresses
             return (f"<{label}>",)
-        is_named = self.is_thesaurus and label not in self.known
-        return self.replaced.get(label) or ((is_named and self._by_name.get(label.casefold())) or label,)
+        named = self.called(label) if self.is_thesaurus and label not in self.known else ()
+        return self.replaced.get(label) or (named if len(named) == 1 else (label,))
 
     def find(self, typed: str) -> Sequence[str]:
-        """The same for what a person asks for, who may use a name in any taxonomy."""
+        """The same for what a person asks for, who may use a name in any taxonomy, and a shared one."""
         codes = self.meant_by(typed)
-        return codes if codes[0] in self.known else (self._by_name.get(typed.casefold()) or codes[0],)
+        return codes if codes[0] in self.known else self.called(typed) or codes
+
+    def called(self, name: str) -> Sequence[str]:
+        """The classes of that name. A preferred name outranks another class's synonym."""
+        return self._by_name.get(name.casefold(), ())
 
     @cached_property
     def known(self) -> frozenset[str]:
         return frozenset(self.codes)
 
     @cached_property
-    def _by_name(self) -> dict[str, str | None]:
-        """A preferred name outranks another class's synonym. A name that two classes share names neither."""
-        by_name: dict[str, str | None] = {}
+    def _by_name(self) -> dict[str, tuple[str, ...]]:
+        by_name: dict[str, tuple[str, ...]] = {}
         for table in (self.synonyms, {code: (name,) for code, name in self.names.items()}):
-            owners: dict[str, str | None] = {}
+            owners: dict[str, list[str]] = {}
             for code in filter(self.known.__contains__, table):
-                for name in map(str.casefold, table[code]):
-                    owners[name] = code if owners.get(name, code) == code else None
-            by_name |= owners
+                for name in set(map(str.casefold, table[code])):
+                    owners.setdefault(name, []).append(code)
+            by_name |= {name: tuple(codes) for name, codes in owners.items()}
         return by_name
 
     @cached_property

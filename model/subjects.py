@@ -109,13 +109,21 @@ def matched_labels(named: Labels, listed: ClassList, warn: Callable[[str], None]
         ):
             warn(f"Left out labels that are deprecated and have no replacement: {_listing(retired)}.")
             meant |= dict.fromkeys(retired, ())
+        unknown = (it for it, codes in meant.items() if codes and codes[0] not in taxonomy.known)
+        if shared := Counter({it: uses[it] for it in unknown if taxonomy.called(it)}):
+            warn(
+                f"Left out labels that name several concepts: {_listing(shared)}. Write the code, such as "
+                f"{' or '.join(taxonomy.called(shared.most_common(1)[0][0])[:_SHOWN])}."
+            )
+            meant |= dict.fromkeys(shared, ())
     known = set(listed.descriptions)
     missing = Counter({it: uses[it] for it in uses if not known.issuperset(meant.get(it, (it,)))})
     folded = set(map(fold_name, [*known, *listed.above])) if missing and not listed.is_thesaurus else set()
     if missing := Counter({it: count for it, count in missing.items() if fold_name(it) not in folded}):
         warn(
             f"The taxonomy lacks {len(missing):,} of the {len(uses):,} labels, which become classes of their "
-            f"own: {_listing(missing)}. If that is not meant, check the taxonomy and its language."
+            f"own: {_listing(missing)}. If that is not meant, check its language and its codes, such as "
+            f'"{min(known)}".'
         )
     changed = {label for label, codes in meant.items() if list(codes) != [label]}
     return [

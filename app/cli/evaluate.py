@@ -1,6 +1,7 @@
 """`classmark evaluate`: how well a model classifies, and what routing does to searches."""
 
 import functools
+import re
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -32,9 +33,14 @@ class LimitMissed(click.ClickException):
     exit_code = 3
 
 
+def _figure(name: str) -> str:
+    """The report prints f1_at_5 as F1@5."""
+    return name.lower().replace("@", "_at_") if re.fullmatch(r"\w+@\d", name) else name
+
+
 def _limits(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
     try:
-        return {name.strip(): float(value) for name, value in (it.rsplit("=", 1) for it in given)}
+        return {_figure(name.strip()): float(value) for name, value in (it.rsplit("=", 1) for it in given)}
     except ValueError:
         raise click.BadParameter("write a figure of the --json report and a number: accuracy=0.9") from None
 

@@ -139,5 +139,9 @@ def inspect(
         name = model.taxonomy.name(code)
         click.echo()
         print_line(code if name == code else f"{code}: {name}")
-        for side, pairs in (("for", listed.supporting), ("against", listed.opposing)):
+        if synonyms := model.taxonomy.synonyms.get(code):
+            print_line(f"  {'names':8} " + "; ".join(synonyms))
+        for side, pairs in (
+            (("for", listed.supporting), ("against", listed.opposing)) if listed.supporting else ()
+        ):
             print_line(f"  {side:8} " + ", ".join(word for word, _ in pairs))

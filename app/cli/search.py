@@ -152,8 +152,13 @@ def search(
 
     searcher = Searcher(client)
     bindings, named = _attached(client, index)
-    body = searcher.body(index, query, code and named.find(code)[0], size, _FACETS_SHOWN if facets else 0)
+    codes = named.find(code) if code else [code]
+    if len(codes) > 1:
+        raise click.UsageError(f"--class fits several classes. Give one of: {', '.join(map(str, codes))}")
+    body = searcher.body(index, query, codes[0], size, _FACETS_SHOWN if facets else 0)
     response = searcher.search(index, body, mode=mode)
+    if code and named.classes and codes[0] not in named.known and not response["hits"]["hits"]:
+        click.echo("The model has no such class. List its classes with `classmark inspect`.", err=True)
     explanation = searcher.explain(index, query, mode=mode, body=body) if explain else None
     if as_json:
         more = {"route": explanation, "names": named.names_of(_codes_in(response, explanation))}

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from classmark.engine.errors import ClassmarkError
+from classmark.engine.taxonomy import listed_uris
 from classmark.files.columns import PartFinder, checked
 from classmark.files.fields import Fields
 from classmark.files.opening import STANDARD_INPUT, name_of
@@ -20,6 +21,9 @@ from classmark.model.labels import Cell, as_cell, fold_name, settle_labels
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 _BATCH_CHARACTERS = 2**23
+_SUBJECT_COLUMNS = [
+    case(it) for it in ("subjects", "subject", "uris") for case in (str, str.title, str.upper)
+]
 
 
 class Record(msgspec.Struct, frozen=True, gc=False):
@@ -82,6 +86,7 @@ def _read_file(
         title, text, label, identifier, *more = finder.parts(row.values)
         if label is None and labelled and not fields.label:
             label = row.values.get("label")  # beside an empty `labels`
+            label = _addressed_subjects(row.values) if label is None else label
         if more:
             text = [it for it in (text, *more) if it]
         try:
@@ -94,6 +99,12 @@ def _read_file(
             cell,
             row.from_table,
         )
+
+
+def _addressed_subjects(values: dict[str, Any]) -> list[str] | None:
+    """A column of subjects holds labels if it holds addresses. An email's subject does not."""
+    cells = (cell for key in _SUBJECT_COLUMNS if isinstance(cell := values.get(key), str))
+    return next(filter(None, map(listed_uris, map(str.strip, cells))), None)
 
 
 def _text(value: Any) -> str:

@@ -48,6 +48,8 @@ def read_taxonomy(
         if isinstance(row, Broken):
             refuse(row)
         values = row.values if row.headed or len(row.values) > 1 else {"name": row.values.get("1")}
+        if any(isinstance(part, list | dict) for part in finder.parts(values)):
+            refuse(Broken(row.where, "This holds a list, where a class has a name. Give documents as DATA."))
         code, parent, name, description, found_as = map(as_label, finder.parts(values))
         has_codes = bool(code)
         if not has_codes and (found_as or not finder.keys(tuple(values))[0]):

@@ -8,14 +8,14 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from classmark.engine.result import DEFAULT_PRECISION
-from classmark.engine.subjects.ranking import CENTROID, FITTED, NAMED, Thresholds
+from classmark.engine.subjects.ranking import CENTROID, FITTED, IS_PREFERRED, NAMED, Thresholds
 from classmark.engine.subjects.tables import FEATURES, HIDDEN, Floats, Ranker
 
 Mask = NDArray[np.bool_]
 
 # What holds before any text is judged. Fitting adds to it, as far as the evidence goes.
 _PRIOR = np.zeros(FEATURES, np.float32)
-_PRIOR[[FITTED, CENTROID, NAMED]] = 0.5, 2.0, 2.5
+_PRIOR[[FITTED, CENTROID, NAMED, IS_PREFERRED]] = 0.5, 2.0, 2.5, 0.2
 _PRIOR_ODDS = -4.5
 _LIFT = 64.0  # keeps the unit that carries the prior above zero, where it is linear
 

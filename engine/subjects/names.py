@@ -41,7 +41,7 @@ SIGHTING = np.dtype(
 )
 NAME_FEATURES = 14
 COVERAGE, _WORST, _COUNT, _EARLINESS, _LAG, _NAME_ENDING, _TEXT_ENDING = range(7)
-_BREVITY, _IN_ORDER, _FOUND, _MISSING, _PREFERRED, FIRST_PLACE, _NAMES = range(7, NAME_FEATURES)
+_BREVITY, _IN_ORDER, _FOUND, _MISSING, PREFERRED, FIRST_PLACE, _NAMES = range(7, NAME_FEATURES)
 
 
 class NameIndex(NamedTuple):
@@ -170,7 +170,7 @@ def name_features(
         features[_NAMES] += found > F(0.8) * total and features[_NAMES] < 3
         if found > features[COVERAGE] * total:
             features[COVERAGE], features[_FOUND], features[_MISSING] = found / total, found, total - found
-            best_start, best_end, features[_PREFERRED] = start, entry, start == first
+            best_start, best_end, features[PREFERRED] = start, entry, start == first
         start, total, found = entry + 1, F(0), F(0)
     if features[COVERAGE] > least:
         _describe(index, seen, best_start, best_end, features)
@@ -204,7 +204,8 @@ def starts_of(sizes: NDArray[np.integer]) -> NDArray[np.int32]:
 
 
 def index_names(names: Sequence[Sequence[str]]) -> NameIndex:
-    """`names` has each subject's, the preferred one first."""
+    """`names` has each subject's, the preferred one first. One that needs a qualifier is not preferred."""
+    names = [["", *some] if _QUALIFIER.search(some[0]) else some for some in names]
     words = read_vocabulary(_QUALIFIER.sub("", name) for some in names for name in some)
     keys, owners, lengths = _beginnings(words)
     distinct, rows, sizes = np.unique(keys, return_inverse=True, return_counts=True)

@@ -15,8 +15,16 @@ from classmark.engine.fitted.features import WORTH
 from classmark.engine.intrinsics import add_narrow, add_wide, prefetch, text_at
 from classmark.engine.result import CLASSIFIED, LOW_CONFIDENCE, MOST_OTHERS, MOST_RANKED, Decisions
 from classmark.engine.subjects import tables as t
-from classmark.engine.subjects.names import COVERAGE, FIRST_PLACE, NAME_FEATURES, NameIndex, name_features
+from classmark.engine.subjects.names import (
+    COVERAGE,
+    FIRST_PLACE,
+    NAME_FEATURES,
+    PREFERRED,
+    NameIndex,
+    name_features,
+)
 from classmark.engine.subjects.scanning import (
+    IS_PAIR,
     MOST_KEYS,
     Scanned,
     Scanner,
@@ -34,6 +42,7 @@ F, U = np.float32, np.uint64
 CANDIDATES = MOST_RANKED
 NEGATIVES_POWER = 0.75  # training draws wrong subjects by their size to this power, which topic scores undo
 _CENTROID_WEIGHT = 3.0  # in choosing candidates
+_UNKNOWN_SQUARE = 25.0  # that of a fairly rare keyword
 _LEADERS = 8  # the candidates whose co-occurrences count
 _BINS, _BINS_A_UNIT = 384, 24  # of the histogram that sorts scores
 
@@ -49,6 +58,7 @@ _RATIOS = 19  # of those to the best candidate's
 _LAGGED = (FITTED, _TOPIC, _TOPIC_COSINE, NAMED)
 _LAGS = 22  # of those behind the best candidate's
 _NAME = FEATURES - NAME_FEATURES
+IS_PREFERRED = _NAME + PREFERRED
 
 
 class Thresholds(NamedTuple):
@@ -113,7 +123,10 @@ def new_workspace(tables: Tables, names: NameIndex, ranker: Ranker, thresholds: 
 
 @inline
 def _meet_keywords(space: Workspace, scanned: Scanned) -> int:
-    """Fill `met`, and `amounts` so that their squares add up to 1. Returns how many there are."""
+    """Fill `met`, and `amounts` as shares of the text's length. Returns how many there are.
+
+    Unknown words add to that length, or one chance match would speak for a text in another language.
+    """
     tables, keys, met, square = space.tables, space.scanner.keys, 0, F(0)
     for key in range(scanned.keys):
         prefetch(tables.table, bucket_of(tables.table, keys[U(key)]))
@@ -125,6 +138,8 @@ def _meet_keywords(space: Workspace, scanned: Scanned) -> int:
             space.met[U(met)] = row
             met += space.counts[U(row)] == 0
             space.counts[U(row)] = counted_again(space.counts[U(row)], key, scanned)
+        elif not keys[U(key)] & IS_PAIR:
+            square += F(_UNKNOWN_SQUARE)
     for place in range(met):
         row = whole(space.met[U(place)])
         for entry in range(tables.starts[U(row)], tables.starts[U(row + 1)], 16):

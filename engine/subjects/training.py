@@ -34,7 +34,7 @@ from classmark.engine.text.keyword_table import find_rows
 from classmark.engine.text.markup import plain_texts
 from classmark.engine.text.vocabulary import Vocabulary, read_vocabulary
 
-_FEWEST, _ENOUGH = 24, 1000  # held-out texts
+_FEWEST, _ENOUGH = 24, 1500  # held-out texts
 _NEVER = Thresholds(2.0, 2.0)  # for a model that no held-out text has judged
 _SMALLEST_SPLIT = 8  # subjects
 _NO_SPELLINGS = np.empty(0, np.uint8)

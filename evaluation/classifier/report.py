@@ -23,9 +23,6 @@ _MATRIX_CLASSES = 40
 _LISTED_CLASSES = 300
 _WORTHWHILE_GAIN = 0.01
 _MEASURES: dict[str, Callable[[ClassifierReport], str]] = {
-    "F1@5": lambda it: decimal(it.f1_at_5) if it.multi_label else "",
-    "nDCG@5": lambda it: decimal(it.ndcg_at_5) if it.multi_label else "",
-    "Precision@1 / 3 / 5": lambda it: _precisions(it) if it.multi_label else "",
     "Accuracy, all documents": lambda it: percent(it.accuracy),
     "Accuracy, classified documents": lambda it: percent(it.accuracy_classified),
     "Accuracy, against any label": lambda it: percent(it.accuracy_any_label) if _has_both(it) else "",
@@ -38,6 +35,11 @@ _MEASURES: dict[str, Callable[[ClassifierReport], str]] = {
     ),
     "Multi-label macro P / R / F1": lambda it: (
         _scores(it.multi_label.macro) if it.multi_label and _has_both(it) else ""
+    ),
+    "F1@5": lambda it: decimal(it.f1_at_5),
+    "nDCG@5": lambda it: decimal(it.ndcg_at_5),
+    "Precision@1 / 3 / 5": lambda it: " / ".join(
+        map(decimal, (it.precision_at_1, it.precision_at_3, it.precision_at_5))
     ),
     "Calibration error": lambda it: percent(it.calibration.expected_error if it.calibration else None),
     "Text read": lambda it: percent(it.share_read),
@@ -79,10 +81,6 @@ def classifier_page(report: ClassifierReport) -> Page:
 
 def _scores(scores: Scores | ClassScores) -> str:
     return " / ".join(map(decimal, (scores.precision, scores.recall, scores.f1)))
-
-
-def _precisions(report: ClassifierReport) -> str:
-    return " / ".join(map(decimal, (report.precision_at_1, report.precision_at_3, report.precision_at_5)))
 
 
 def _has_both(report: ClassifierReport) -> bool:

@@ -98,10 +98,13 @@ def test_names_and_deprecated_codes_become_codes_and_strangers_earn_a_warning():
     names, synonyms = {"a": "Apples", "b": "Pears"}, {"a": ["Pears", "Fruit"], "b": ["Fruit", "Quince"]}
     listed = ClassList.of_thesaurus(Taxonomy(("a", "b"), {}, names, synonyms, {"x": ("a", "b"), "y": ()}))
     warnings = []
-    named = matched_labels([["pears", "quince"], ["x", "a"], ["y"], ["Fruit"]], listed, warnings.append)
-    assert named == [["b"], ["a", "b"], [], ["Fruit"]]
+    named = matched_labels(
+        [["pears", "quince"], ["x", "a"], ["y"], ["Fruit", "Kale"]], listed, warnings.append
+    )
+    assert named == [["b"], ["a", "b"], [], ["Kale"]]
     assert 'no replacement: "y" (1)' in warnings[0]
-    assert 'lacks 1 of the 6 labels, which become classes of their own: "Fruit" (1)' in warnings[1]
+    assert 'several concepts: "Fruit" (1). Write the code, such as a or b.' in warnings[1]
+    assert 'lacks 1 of the 7 labels, which become classes of their own: "Kale" (1)' in warnings[2]
 
 
 def test_the_report_scores_a_ranking_as_annif_does(subjects_model):

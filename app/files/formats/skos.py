@@ -1,5 +1,6 @@
 """SKOS, in Turtle, N-Triples or RDF/XML. rdflib is given the bytes alone, and so has nothing to fetch."""
 
+import io
 import logging
 import re
 from collections import defaultdict
@@ -70,7 +71,7 @@ def _broken(name: str, line: int | str, cause: str) -> ClassmarkError:
 
 def _parse_xml(content: bytes, name: str, statements: _Statements) -> None:
     try:
-        statements.parse(data=content, format="xml", publicID=_BASE)
+        statements.parse(io.BytesIO(content), format="xml", publicID=_BASE)
     except SAXParseException as error:
         raise _broken(name, error.getLineNumber() or 1, error.getMessage()) from None
     except (ParserError, LookupError, ValueError, TypeError, AttributeError) as error:

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain
 from typing import IO
 
+from classmark.engine.errors import ClassmarkError
 from classmark.files.formats import annif, json_rows
 from classmark.files.formats.json_rows import as_documents
 from classmark.files.formats.tables import SINGLE_COLUMN, find_layout, read_grid, table_rows
@@ -14,6 +15,7 @@ from classmark.files.rows import WRONG_ENCODING, Broken, Names, Row, Rows, is_de
 
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 TABLE_SUFFIXES = {".csv", ".tsv"}
+_VOCABULARY_SUFFIXES = {".ttl", ".nt", ".rdf"}
 _CHUNK = 2**16
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*["}]|\s*\[\s*\]\s*$')
 _FASTTEXT_LINE = re.compile(r'(.*[ \t])?"?(__label__[^\s,]++,?)+(\s|$)')
@@ -22,6 +24,8 @@ _FASTTEXT_LABEL = re.compile(r'__label__(\S+?)"?(?:\s*+[,;|])?(?=\s|$|"?__label_
 
 
 def text_rows(text: IO[str], name: str, suffix: str, names: Names) -> Rows:
+    if suffix in _VOCABULARY_SUFFIXES:
+        raise ClassmarkError(f"{name} is a vocabulary, and holds no documents. Give it with --taxonomy.")
     head = text.read(_CHUNK)
     is_json = suffix in JSON_SUFFIXES or _JSON.match(head)
     if is_json and json_rows.spans_lines(head):

@@ -15,6 +15,7 @@ from classmark.files.rows import Broken, Names, refuse
 
 _HEAD, _SAMPLED_LINES = 2**16, 100
 _XML = re.compile(r"\s*<(\?xml|!|\w+:RDF\b|RDF\b)")
+_HTML = re.compile(r"\s*<(!doctype\s+)?html\b", re.IGNORECASE)
 _TURTLE = re.compile(
     r"(\s*#.*\n)*+\s*(@prefix\b|@base\b|(?i:prefix)\s+\S*:\s*<|(?i:base)\s+<|(<\S*>|_:\S+)\s+(<\S*>|a)\s+[<\"_])"
 )
@@ -29,6 +30,8 @@ def read_thesaurus(path: str, language: str | None, encoding: str | None, column
     with open_bytes(path) as stream:
         content = stream.read()
     text = as_text(io.BufferedReader(io.BytesIO(content)), encoding).read()
+    if _HTML.match(text):
+        raise ClassmarkError(f"{name} is a web page. Download the vocabulary itself, as Turtle or RDF/XML.")
     is_turtle = not _XML.match(text) and (suffix in (".ttl", ".nt", ".n3") or _TURTLE.match(text[:_HEAD]))
     concepts: Iterable[Concept] | None
     if is_turtle or _XML.match(text) or suffix in (".rdf", ".owl"):
@@ -65,7 +68,7 @@ def _listed_concepts(text: str, name: str, columns: Names) -> Iterable[Concept] 
 def _headed_concepts(text: str, name: str) -> Iterable[Concept] | None:
     """Annif's CSV has the columns uri, label_en and the like."""
     layout = find_layout(text[:_HEAD], _ANNIF_COLUMNS) if "uri" in text[:_HEAD].lower() else None
-    lines = list(_lines(text, name, layout)) if layout and "\0" not in text else []
+    lines = list(_lines(text, name, layout)) if layout and "\0" not in text[:16] else []  # not a workbook
     if not (header := find_header([line.cells for line in lines[:_SAMPLED_LINES]], _ANNIF_COLUMNS)):
         return None
     heading = [cell.lower() for cell in lines[header.position].cells]

@@ -30,7 +30,7 @@ def test_annifs_files_train_a_model_whose_every_command_shows_names(tmp_path, mo
     assert (len(answer["ranked"]), answer["names"]) == (2, ["Field 1", "Field 2", name(1)])
     assert f": {name(1)} ({code(1)}) (confidence" in run("explain", "--model", "m", text).stdout
     assert f"{code(1)}: {name(1)}" in run("inspect", "--model", "m", name(1)).stdout
-    report = run("evaluate", "classifier", "--model", "m", "corpus.tsv", "--min", "f1_at_5=0.4").stdout
+    report = run("evaluate", "classifier", "--model", "m", "corpus.tsv", "--min", "F1@5=0.4").stdout
     assert all(it in report for it in ("F1@5", "nDCG@5", name(1)))
     assert "confused" not in report
 

@@ -47,6 +47,17 @@ def test_skos_is_read_alike_in_every_syntax(tmp_path, content):
     assert taxonomy.replaced == {OLD: (ROAD,), OLDER: (ROAD,)}
 
 
+def test_xml_is_read_in_the_encoding_that_it_declares(tmp_path):
+    content = written_as("xml").replace("utf-8", "ISO-8859-1").encode("latin-1")
+    assert read(tmp_path, content, language="de").name(ROAD) == "Straßenrecht"
+
+
+def test_a_vocabulary_is_not_taken_for_documents(tmp_path):
+    (path := tmp_path / "terms.ttl").write_text(TURTLE)
+    with pytest.raises(ClassmarkError, match="Give it with --taxonomy"):
+        labelled(path)
+
+
 def test_language_chooses_the_names_and_without_one_all_are_evidence(tmp_path):
     german, both = read(tmp_path, TURTLE, language="DE"), read(tmp_path, TURTLE)
     assert (german.name(ROAD), german.synonyms[ROAD], german.name(TRAFFIC)) == (
@@ -85,6 +96,8 @@ def test_annifs_tables_are_read_as_people_save_them(tmp_path, content):
         ('<?xml version="1.0"?>\n<a>\n<b>\n</a>', ":4: .*mismatched tag"),
         ("@prefix : <http://x.org/> . :a :b :c .", "has no concepts"),
         (TURTLE.replace("StVO", "x" * 1001), 'road" has a name of over 1,000 characters'),
+        ("<!DOCTYPE html><html>Not found", "is a web page"),
+        (f"Roads\t<{LAW}> <{ROAD}>\n", ":1: .*Give documents as DATA"),
         ('{"@context": "context.json"}', "is JSON-LD"),
         (f"<{LAW}>\tLaw\nRoad law\n", ":2: There is no concept's address"),
     ],
@@ -132,7 +145,7 @@ def test_a_table_of_codes_may_repeat_one(tmp_path):
 
 
 def labelled(path, fields=Fields()):  # noqa: B008 (frozen)
-    return [(it.text, *it.labels) for it in read_records(path, fields, labelled=True)]
+    return [(it.text, *it.labels) for it in read_records(path, fields, labelled=True, may_lack_labels=True)]
 
 
 @pytest.mark.parametrize(
@@ -140,6 +153,7 @@ def labelled(path, fields=Fields()):  # noqa: B008 (frozen)
     [
         f'"Roads", a, b\t<{LAW}> <{ROAD}>\nCarts\t\n\nLaws\t{LAW}\n',
         f'text,labels\n"""Roads"", a, b",{LAW}; {ROAD}\nCarts,\nLaws,{LAW}\n',
+        f'text\tSubjects\n"Roads", a, b\t<{LAW}> <{ROAD}>\nCarts\t\nLaws\t{LAW}\n',
         f'text\tlabels\n"Roads", a, b\t{LAW} {ROAD}\nCarts\t\nLaws\t<{LAW}>\n',
     ],
 )

@@ -45,6 +45,12 @@ def test_the_subjects_given_are_right_as_often_as_asked(precision):
     assert precision - 0.06 < np.mean(right) < precision + 0.1  # the threshold has a margin for chance
 
 
+def test_one_known_word_says_less_among_unknown_ones(subjects_model):
+    word, strange = keywords(3)[0], " ".join(f"{letter}qx" for letter in "abcdefghijklmnopqrst")
+    alone, among = subjects_model.classify([word, f"{word} {strange}"]).confidence
+    assert among < alone / 2
+
+
 def test_the_order_of_labels_makes_no_difference():
     texts, labels = thesaurus.documents(30)
     assert classmark.train(texts, labels).id == classmark.train(texts, [it[::-1] for it in labels]).id
@@ -58,10 +64,17 @@ def test_a_subject_with_no_document_is_found_by_any_of_its_names(subjects_model)
 
 
 def test_a_vocabulary_alone_ranks_by_names_and_claims_no_confidence():
-    names = ["Traffic law", "Traffic safety", "Mercury (planet)", "交通安全", *map(name, range(1000))]
+    names = [
+        "Traffic law",
+        "Traffic safety",
+        "Mercury (planet)",
+        "交通安全",
+        "Mercury",
+        *map(name, range(1000)),
+    ]
     model = classmark.train(["unlabelled"], taxonomy=names)
     result = model.classify(["new laws on traffic", "an orbit of Mercury", "关于交通安全的书", "zzz"])
-    assert result.primary == [names[0], names[2], names[3], None]
+    assert result.primary == [names[0], names[4], names[3], None]
     assert "classified" not in result.status
     assert not model.confidence_is_measured
     assert model.keywords(names[0]).supporting == ()
