@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from classmark.engine.taxonomy import Taxonomy
 from classmark.evaluation.classifier.evaluate import ClassifierReport, Comparison
 from classmark.evaluation.classifier.measures import ClassScores, Scores
 from classmark.evaluation.report.sections import (
@@ -22,9 +23,6 @@ _MATRIX_CLASSES = 40
 _LISTED_CLASSES = 300
 _WORTHWHILE_GAIN = 0.01
 _MEASURES: dict[str, Callable[[ClassifierReport], str]] = {
-    "F1@5": lambda it: decimal(it.f1_at_5) if it.multi_label else "",
-    "nDCG@5": lambda it: decimal(it.ndcg_at_5) if it.multi_label else "",
-    "Precision@1 / 3 / 5": lambda it: _precisions(it) if it.multi_label else "",
     "Accuracy, all documents": lambda it: percent(it.accuracy),
     "Accuracy, classified documents": lambda it: percent(it.accuracy_classified),
     "Accuracy, against any label": lambda it: percent(it.accuracy_any_label) if _has_both(it) else "",
@@ -37,6 +35,11 @@ _MEASURES: dict[str, Callable[[ClassifierReport], str]] = {
     ),
     "Multi-label macro P / R / F1": lambda it: (
         _scores(it.multi_label.macro) if it.multi_label and _has_both(it) else ""
+    ),
+    "F1@5": lambda it: decimal(it.f1_at_5),
+    "nDCG@5": lambda it: decimal(it.ndcg_at_5),
+    "Precision@1 / 3 / 5": lambda it: " / ".join(
+        map(decimal, (it.precision_at_1, it.precision_at_3, it.precision_at_5))
     ),
     "Calibration error": lambda it: percent(it.calibration.expected_error if it.calibration else None),
     "Text read": lambda it: percent(it.share_read),
@@ -78,10 +81,6 @@ def classifier_page(report: ClassifierReport) -> Page:
 
 def _scores(scores: Scores | ClassScores) -> str:
     return " / ".join(map(decimal, (scores.precision, scores.recall, scores.f1)))
-
-
-def _precisions(report: ClassifierReport) -> str:
-    return " / ".join(map(decimal, (report.precision_at_1, report.precision_at_3, report.precision_at_5)))
 
 
 def _has_both(report: ClassifierReport) -> bool:
@@ -180,10 +179,8 @@ def _confidence(reports: Sequence[ClassifierReport]) -> Iterator[ReportSection]:
 def _confusions(report: ClassifierReport) -> Iterator[ReportSection]:
     if report.unordered:
         return
-    support, names = (
-        {it.code: it.support for it in report.classes},
-        {it.code: it.name for it in report.classes},
-    )
+    support = {it.code: it.support for it in report.classes}
+    named = Taxonomy((), names={it.code: it.name for it in report.classes})
     largest = set(sorted(support, key=lambda code: -support[code])[:_MATRIX_CLASSES])
     place = {code: index for index, code in enumerate(code for code in support if code in largest)}
     cells = [
@@ -193,7 +190,7 @@ def _confusions(report: ClassifierReport) -> Iterator[ReportSection]:
     ]
     rows = [
         [
-            *(_titled(code, names[code]) for code in (it.label, it.predicted) if code),
+            *(named.titled(code) for code in (it.label, it.predicted) if code),
             f"{it.count:,}",
             percent(it.count / support[it.label]),
         ]
@@ -205,11 +202,7 @@ def _confusions(report: ClassifierReport) -> Iterator[ReportSection]:
         )
     part = f" Shown are the {len(place)} largest classes." if len(place) < len(support) else ""
     note = f"Rows are labels and columns are predictions. A stronger colour is more of the row.{part}"
-    yield ReportSection("Confusion matrix", note, picture=Heatmap([names[code] for code in place], cells))
-
-
-def _titled(code: str, name: str) -> str:
-    return code if name == code else f"{name} ({code})"
+    yield ReportSection("Confusion matrix", note, picture=Heatmap(list(map(named.name, place)), cells))
 
 
 def _by_class(reports: Sequence[ClassifierReport]) -> Iterator[ReportSection]:

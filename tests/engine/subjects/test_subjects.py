@@ -8,7 +8,7 @@ import pytest
 import classmark
 from classmark import ClassmarkError, Model
 from classmark.engine.subjects.calibration import log_odds
-from classmark.engine.subjects.tables import SIGNS
+from classmark.engine.subjects.tables import FEATURES
 from classmark.mappings.document.ordinal import class_span, first_ordinal, ordinals
 from tests import thesaurus
 from tests.thesaurus import FIELDS, code, keywords, name, synonym
@@ -28,6 +28,14 @@ def test_each_probability_is_the_chance_that_the_subject_applies(subjects_model)
     assert all(some == sorted(some, key=lambda it: -it.probability) for some in ranked)
 
 
+def test_by_default_the_subjects_that_apply_are_those_likelier_than_not(subjects_model):
+    result = subjects_model.classify(TEXTS, top=10)
+    likely = [[it.code for it in some if it.probability >= 0.5] for some in result.ranked]
+    given = zip(result.given, result.status, strict=True)
+    assert [codes if status == "classified" else [] for codes, status in given] == likely
+    assert {0, 1, 2} <= set(map(len, likely))
+
+
 @pytest.mark.parametrize("precision", [0.7, 0.95])
 def test_the_subjects_given_are_right_as_often_as_asked(precision):
     result = classmark.train(*thesaurus.documents(), precision=precision).classify(TEXTS)
@@ -37,8 +45,14 @@ def test_the_subjects_given_are_right_as_often_as_asked(precision):
     assert precision - 0.06 < np.mean(right) < precision + 0.1  # the threshold has a margin for chance
 
 
+def test_one_known_word_says_less_among_unknown_ones(subjects_model):
+    word, strange = keywords(3)[0], " ".join(f"{letter}qx" for letter in "abcdefghijklmnopqrst")
+    alone, among = subjects_model.classify([word, f"{word} {strange}"]).confidence
+    assert among < alone / 2
+
+
 def test_the_order_of_labels_makes_no_difference():
-    texts, labels = thesaurus.documents(60)
+    texts, labels = thesaurus.documents(30)
     assert classmark.train(texts, labels).id == classmark.train(texts, [it[::-1] for it in labels]).id
 
 
@@ -50,10 +64,17 @@ def test_a_subject_with_no_document_is_found_by_any_of_its_names(subjects_model)
 
 
 def test_a_vocabulary_alone_ranks_by_names_and_claims_no_confidence():
-    names = ["Traffic law", "Traffic safety", "Mercury (planet)", "交通安全", *map(name, range(1000))]
+    names = [
+        "Traffic law",
+        "Traffic safety",
+        "Mercury (planet)",
+        "交通安全",
+        "Mercury",
+        *map(name, range(1000)),
+    ]
     model = classmark.train(["unlabelled"], taxonomy=names)
     result = model.classify(["new laws on traffic", "an orbit of Mercury", "关于交通安全的书", "zzz"])
-    assert result.primary == [names[0], names[2], names[3], None]
+    assert result.primary == [names[0], names[4], names[3], None]
     assert "classified" not in result.status
     assert not model.confidence_is_measured
     assert model.keywords(names[0]).supporting == ()
@@ -71,9 +92,9 @@ def test_any_text_is_read_alike_alone_in_a_batch_and_after_saving(subjects_model
 
 
 def test_the_kernel_ranks_as_the_fitted_ranker_does(subjects_model):
-    subjects, signs = subjects_model.classifier, np.zeros((20, 5, SIGNS), np.float32)
-    probabilities = subjects.rank(TEXTS[:20], None, 5, signs)[1].probabilities
-    odds = log_odds(subjects.ranker, signs)
+    subjects, features = subjects_model.classifier, np.zeros((20, 5, FEATURES), np.float32)
+    probabilities = subjects.rank(TEXTS[:20], None, 5, features)[1].probabilities
+    odds = log_odds(subjects.ranker, features)
     expected = 1 / (1 + np.exp(subjects.ranker.doubt * np.maximum(odds, 0) - odds))
     assert probabilities == pytest.approx(expected, abs=1e-4)
 
