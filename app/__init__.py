@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from classmark.retrieval.routing.pins import pin as pin
     from classmark.retrieval.searcher import Searcher as Searcher
     from classmark.retrieval.searcher import rewrite as rewrite
+    from classmark.retrieval.searcher import route as route
     from classmark.retrieval.searcher import search as search
     from classmark.topics.rules import Rules as Rules
 
@@ -54,6 +55,7 @@ _MODULE_OF_NAME = {
     "pin": "retrieval.routing.pins",
     "Searcher": "retrieval.searcher",
     "rewrite": "retrieval.searcher",
+    "route": "retrieval.searcher",
     "search": "retrieval.searcher",
     "ClassmarkError": "engine.errors",
     "Model": "model.model",

@@ -17,6 +17,7 @@ SUITES = (
     "gateway",
     "backfill",
     "routing",
+    "queries",
     "interfaces",
 )
 

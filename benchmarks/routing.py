@@ -1,4 +1,4 @@
-"""What routing keeps and saves on all of arXiv, and what it does to relevance on two judged collections.
+"""What routing keeps and saves on all of arXiv.
 
 - Indices: the baseline is an ordinary unsorted index, written and searched with no gateway. The routed one
   is attached, and filled and searched through a gateway. Both have one shard, and the query and request
@@ -20,7 +20,6 @@ from statistics import fmean, median
 from typing import Any
 
 import msgspec
-from opensearchpy import OpenSearch
 
 import classmark
 from benchmarks.gateway import LeanClient
@@ -141,8 +140,6 @@ def run(bench: Bench) -> None:
                 load(client, bench.url, plain, mappings, None, recombined(records, times))
                 load(client, gateway.url, routed, mappings, model, recombined(records, times))
                 _measure(Site(bench, gateway.url, plain, routed), title, rows)
-    judged = [_relevance(bench, client, name) for name in ("cacm", "classic4")[: 1 if bench.quick else 2]]
-    bench.table("nDCG@10", ["", "Plain", "`filter`", "`boost`", "Index searched"], judged)
 
 
 def _measure(site: Site, title: str, rows: Sequence[tuple[str, str]]) -> None:
@@ -183,15 +180,3 @@ def _kept(plain: Sequence[Answer], routed: Sequence[Answer]) -> str:
         return min(same, len(own) - lost) / len(own)
 
     return f"{fmean(share(a.scores, b.scores) for a, b in zip(plain, routed, strict=True) if a.scores):.1%}"
-
-
-def _relevance(bench: Bench, client: OpenSearch, collection: str) -> Row:
-    queries = classmark.read_queries(bench.data / collection / "queries.tsv")
-    qrels = classmark.read_qrels(bench.data / collection / "qrels.txt")
-    with scratch_index(client) as index:
-        classmark.attach(client, index, bench.model(collection))
-        classmark.index_documents(client, index, bench.records(collection, "docs"))
-        classmark.calibrate(client, index)
-        report = classmark.evaluate_retrieval(client, index, queries, qrels)
-    scores = (f"{mode.ndcg:.4f}" for mode in (report.plain, report.filter, report.boost))
-    return collection, *scores, f"{report.filter.share:.0%}"

@@ -3,7 +3,7 @@
 import classmark
 from classmark.mappings.document.stored import Annotator
 from classmark.model.training import METHODS
-from classmark.retrieval.cells.router import warm_up_routing
+from classmark.retrieval.routing.planner import warm_up_routing
 from classmark.topics.rules import Rules
 
 SUBJECTS = {"space": "orbit rocket comet", "food": "butter garlic oven"}

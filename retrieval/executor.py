@@ -59,7 +59,7 @@ class Executor:
             return pinned
         inquiry.check_routable()
         if inquiry.mode == "boost":
-            return self.planner.plan(inquiry, CLASSES[0], keep)
+            return self.planner.boosting(inquiry)
         if inquiry.mode == "shadow" or keep:
             option = standing(self.planner, inquiry.for_hits).verdict("filter") or CLASSES[0]
         else:

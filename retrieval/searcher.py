@@ -19,11 +19,20 @@ from classmark.mappings.document.sources import SourceFields
 from classmark.retrieval.audit.auditor import Auditor
 from classmark.retrieval.cells.explanation import RouteExplanation, trace
 from classmark.retrieval.executor import Body, Executor
-from classmark.retrieval.query.requests import Request, without_fetch
+from classmark.retrieval.query.requests import COUNTING, Request, without_fetch
 from classmark.retrieval.query.templates import text_search
+from classmark.retrieval.query_classes import TOP_CLASSES, calibrated_targets, query_classes
 from classmark.retrieval.route import RunsWhole
+from classmark.retrieval.routing.boosting import Booster
 from classmark.retrieval.routing.inquiry import Inquiry
-from classmark.retrieval.routing.pages import WRAPPING_MAY_CAUSE, after_first_page, first_page, run
+from classmark.retrieval.routing.pages import (
+    WRAPPING_MAY_CAUSE,
+    after_first_page,
+    by_id,
+    first_page,
+    run,
+    without,
+)
 from classmark.retrieval.routing.plan import KEY, Plan
 from classmark.retrieval.routing.planner import Planner
 from classmark.retrieval.routing.state import Mode, RoutingState, check_mode
@@ -80,6 +89,12 @@ class Searcher:
             routed = self._as_one_body(index, body, plan) if plan else dict(body)
         changed = self._off_our_fields(index, routed, {})
         return changed[0] if changed else routed
+
+    def route(self, index: str, query: str, *, top: int = TOP_CLASSES) -> dict[str, Any]:
+        """What a query is about: its `top` likeliest classes. It runs no search."""
+        with cluster_errors(self._client):
+            self._bindings(index)
+            return query_classes(self._planner, calibrated_targets(self._planner, index), query, top)
 
     def explain(
         self, index: str, text: str, *, mode: str | None = None, body: Body | None = None
@@ -145,6 +160,8 @@ class Searcher:
 
     def _as_one_body(self, index: str, body: Body, plan: Plan) -> dict[str, Any]:
         search = plan.search
+        if plan.booster:
+            return self._with_gains(index, body, plan.booster)
         if plan.pinned or plan.mode in ("boost", "shadow"):
             return plan.narrowed(body)
         if (search.counts and not plan.counted) or 0 < search.start < search.size:
@@ -161,6 +178,20 @@ class Searcher:
         ):
             return dict(body)
         return after_first_page(plan, body, first) if search.start else plan.narrowed(body)
+
+    def _with_gains(self, index: str, body: Body, booster: Booster) -> dict[str, Any]:
+        asked = booster.request(without_fetch(booster.search.request(body, {})))
+        (best,) = self._send_routed(index, {0: asked._replace(body=without(asked.body, COUNTING))})
+        gains = (
+            [{"filter": by_id([hit])[0], "weight": gain} for hit, gain in booster.weighed(best)]
+            if best
+            else []
+        )
+        return (
+            {**body, "query": {"function_score": {"query": body["query"], "functions": gains}}}
+            if gains
+            else dict(body)
+        )
 
     def _send_routed(self, index: str, requests: dict[int, Request]) -> list[Body | None]:
         try:
@@ -196,6 +227,11 @@ def search(
 def rewrite(client: OpenSearch, index: str, body: Body, *, mode: str | None = None) -> dict[str, Any]:
     """The body with its query restricted to its route, and kept off our fields. See `Searcher.rewrite`."""
     return _searcher(client).rewrite(index, body, mode=mode)
+
+
+def route(client: OpenSearch, index: str, query: str, *, top: int = TOP_CLASSES) -> dict[str, Any]:
+    """The likeliest classes of a query, with their probabilities. See `Searcher.route`."""
+    return _searcher(client).route(index, query, top=top)
 
 
 def _searcher(client: OpenSearch) -> Searcher:

@@ -30,6 +30,7 @@ MODULE_OF_VERB = {
     "calibrate": "search",
     "pin": "search",
     "search": "search",
+    "route": "route",
     "match": "classify",
     "evaluate": "evaluate",
 }

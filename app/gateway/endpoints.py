@@ -11,16 +11,18 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.result import MOST_RANKED
-from classmark.http.context import current
+from classmark.http.context import NOT_OK, current
 from classmark.http.messages import Refusal, json_reply
 from classmark.http.views import attached_model, read_json, respond
 from classmark.mappings.binding.shapes import ShapeStatus
 from classmark.mappings.document.sources import Source, field_columns
 from classmark.mappings.document.stored import Annotator
 from classmark.model.model import Model
+from classmark.retrieval.query_classes import TOP_CLASSES, calibrated_targets, query_classes
 from classmark.retrieval.routing.tables import MOST_TABLES
 
 MAX_DOCUMENTS = 100_000
+MAX_QUERIES = 10_000
 
 blueprint = flask.Blueprint("endpoints", __name__)
 
@@ -41,6 +43,13 @@ class _ClassifyBody(_DocumentsBody):
 class _NamesBody(msgspec.Struct, forbid_unknown_fields=True):
     index: str
     codes: list[str] | None = None
+
+
+class _RouteBody(msgspec.Struct, forbid_unknown_fields=True):
+    index: str
+    query: str | None = None
+    queries: Annotated[list[str], msgspec.Meta(max_length=MAX_QUERIES)] | None = None
+    top: int = TOP_CLASSES
 
 
 @dataclass(frozen=True)
@@ -78,6 +87,24 @@ def classify() -> flask.Response:
     # Beside the results, since pipelines store those as they are.
     names = documents.model.taxonomy.names_of(code for it in results for code in it.codes)
     return respond(json_reply({"results": results} | ({"names": names} if names else {})))
+
+
+@blueprint.post("/route")
+def route() -> flask.Response:
+    """What a query is about. Whether the caller sees any document is asked every two seconds at most."""
+    asked, (gateway, call) = read_json(_RouteBody), current()
+    if (asked.query is None) == (asked.queries is None) or not asked.index:
+        raise Refusal(400, "request", 'Give an "index", and either a "query" or a list of "queries".')
+    planner, asker = gateway.planner, gateway.executor(call, relayed=NOT_OK).asker
+    if not planner.counts.documents(asker, asked.index):
+        gateway.require_read(call, asked.index)  # for the cluster's own refusal, if it has one
+        raise Refusal(403, "request", f'"{asked.index}" holds no document that you may read.')
+    targets = calibrated_targets(planner, asked.index)
+    if not (seen := [target for target in targets if planner.counts.documents(asker, target.index.name)]):
+        raise Refusal(403, "request", f'"{asked.index}" leads to no calibrated index that you may read.')
+    queries = asked.queries or () if asked.query is None else [asked.query]
+    results = [query_classes(planner, seen, query, asked.top) for query in queries]
+    return respond(json_reply({"results": results} if asked.query is None else results[0]))
 
 
 @blueprint.post("/names")

@@ -13,6 +13,7 @@ from classmark.http.context import Gateway
 from classmark.http.messages import Call, Refusal, Reply
 from classmark.retrieval.executor import Executor
 from classmark.retrieval.query.fieldless import SIGNS, encode_exactly, read_exactly
+from classmark.retrieval.query.requests import raw_members
 
 WRITES = ("_delete_by_query", "_update_by_query", "_reindex")
 _BODY_OUTRANKS_URL = ("_count", "_explain", "_validate")
@@ -115,4 +116,4 @@ class _Request:
 
 
 def _is_refused(response: msgspec.Raw) -> bool:
-    return bytes(msearch.members(response).get("status", b"")) == b"400"
+    return bytes(raw_members(response).get("status", b"")) == b"400"

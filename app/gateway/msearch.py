@@ -5,10 +5,9 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from classmark.http.messages import Call, Reply
+from classmark.retrieval.query.requests import raw_members
 
 Pair = tuple[bytes, bytes]
-
-members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def pairs_of(content: bytes) -> list[Pair]:
@@ -40,7 +39,7 @@ def joined(pairs: Sequence[Pair]) -> bytes:
 
 
 def responses_of(reply: Reply) -> list[msgspec.Raw]:
-    return msgspec.json.decode(members(reply.content())["responses"], type=list[msgspec.Raw])
+    return msgspec.json.decode(raw_members(reply.content())["responses"], type=list[msgspec.Raw])
 
 
 def completed(
@@ -57,4 +56,4 @@ def completed(
             return second
     later = iter(responses_of(second) if again else ())
     responses = [next(later) if one is None else msgspec.Raw(one) for one in settled]
-    return reply.with_body(msgspec.json.encode({**members(reply.content()), "responses": responses}))
+    return reply.with_body(msgspec.json.encode({**raw_members(reply.content()), "responses": responses}))

@@ -11,13 +11,12 @@ import msgspec
 
 from classmark.engine.errors import ClassmarkError
 from classmark.gateway import fieldless, msearch
-from classmark.gateway.msearch import members
 from classmark.http.context import Gateway, log
 from classmark.http.messages import Call, Refusal, Relayed, Reply
 from classmark.http.unrouted import likeness_of
 from classmark.mappings.cluster.connection import ClusterError
 from classmark.mappings.cluster.filter_path import filter_reply
-from classmark.retrieval.query.requests import Request
+from classmark.retrieval.query.requests import Request, raw_members
 from classmark.retrieval.route import RunsWhole
 from classmark.retrieval.routing.inquiry import Inquiry
 from classmark.retrieval.routing.pages import WRAPPING_MAY_CAUSE, Response, Send, Steps, run
@@ -95,7 +94,7 @@ class _Searches:
         answer = msgspec.json.encode(answers[0])
         if "filter_path" in params:
             answer = msgspec.json.encode(
-                members(filter_reply(answer, params["filter_path"])) | {KEY: answers[0][KEY]}
+                raw_members(filter_reply(answer, params["filter_path"])) | {KEY: answers[0][KEY]}
             )
         reply = self._replies[-1].with_body(answer)
         return reply.with_header(HEADER, _header(answers[0][KEY]))
@@ -181,7 +180,7 @@ def _read(content: bytes) -> tuple[dict[str, Any], dict[str, msgspec.Raw]]:
         raise RunsWhole("its body is very large")
     content = content or b"{}"
     try:
-        body, raw = _any_object(content), members(content)
+        body, raw = _any_object(content), raw_members(content)
         rebuilt, original = (
             msgspec.json.format(one, indent=-1) for one in (msgspec.json.encode(raw), content)
         )
@@ -194,9 +193,9 @@ def _read(content: bytes) -> tuple[dict[str, Any], dict[str, msgspec.Raw]]:
 
 def _opened(response: bytes | msgspec.Raw) -> dict[str, Any]:
     """The response, parsed only as far as settling it needs."""
-    opened: dict[str, Any] = members(response)
+    opened: dict[str, Any] = raw_members(response)
     if "hits" in opened:
-        opened["hits"] = hits = members(opened["hits"])
+        opened["hits"] = hits = raw_members(opened["hits"])
         opened["hits"]["hits"] = _raw_items(hits["hits"])
         if "total" in hits:
             opened["hits"]["total"] = _any_object(hits["total"])

@@ -22,7 +22,7 @@ from classmark.retrieval.executor import Executor
 from classmark.retrieval.routing.planner import Planner
 from classmark.retrieval.routing.shadow import ShadowSampler
 
-_NOT_OK = range(201, 1000)
+NOT_OK = range(201, 1000)
 
 CALL_KEY = "classmark.call"
 _WARN_EVERY_SECONDS = 60
@@ -80,8 +80,8 @@ class Gateway:
 
         return Caller(identity(headers), send)
 
-    def executor(self, call: Call) -> Executor:
-        return Executor(self.planner, self.caller(call), self._auditor, self._sampler)
+    def executor(self, call: Call, relayed: Container[int] = ()) -> Executor:
+        return Executor(self.planner, self.caller(call, relayed), self._auditor, self._sampler)
 
     def annotation(self, call: Call) -> Annotation:
         return Annotation(self.catalog, self._write_memory, self.caller(call))
@@ -101,7 +101,7 @@ class Gateway:
         if not index:
             raise Refusal(400, "request", "Name an index.")
         probe = b'{"size":0,"query":{"match_none":{}}}'
-        _, content = self.caller(call, relayed=_NOT_OK).send("POST", path_of(index, "_search"), {}, probe)
+        _, content = self.caller(call, relayed=NOT_OK).send("POST", path_of(index, "_search"), {}, probe)
         if not msgspec.json.decode(content)["_shards"]["total"]:  # a cluster may be set to refuse in this way
             raise Refusal(403, "request", f'"{index}" leads to no index that you may read.')
 

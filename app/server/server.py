@@ -36,9 +36,7 @@ from classmark.mappings.cluster.access import Access
 from classmark.mappings.cluster.connection import cluster_tls, connect, tls_context
 from classmark.mappings.document.stored import Annotator
 from classmark.model.model import Model
-from classmark.retrieval.cells.router import warm_up_routing
-from classmark.retrieval.routing.keywords import warm_up_keywords
-from classmark.retrieval.routing.planner import Planner
+from classmark.retrieval.routing.planner import Planner, warm_up_routing
 from classmark.server.application import create_app
 from classmark.server.limits import Limits, claim_limits
 from classmark.server.origins import OriginGuard
@@ -83,7 +81,6 @@ def warm_up(catalog: Catalog) -> None:
     """Run the default method, which a model attached later is likely to use, and each model attached now."""
     Annotator(_blank_model()).warm_up()
     warm_up_routing()
-    warm_up_keywords()
     try:
         attached = {index.binding.model for index in catalog.indices("") if index.binding}
         for model_id in islice(attached, _MOST_MODELS):

@@ -20,7 +20,7 @@ from classmark.mappings.binding.leftovers import clear_leftovers
 from classmark.mappings.binding.shapes import ShapeStatus, shape_statuses, shapes_name
 from classmark.mappings.cluster.connection import ClusterError, cluster_errors
 from classmark.mappings.cluster.store import get_model, put_blob, read_record, replace_record
-from classmark.retrieval.calibration.fitting import FEWEST_QUERIES, fit_policy
+from classmark.retrieval.calibration.fitting import FEWEST_QUERIES, fit_class_weights, fit_policy
 from classmark.retrieval.calibration.index_reader import IndexReader, should_exclude
 from classmark.retrieval.calibration.proving import (
     MOST_SEARCHES,
@@ -177,6 +177,8 @@ def _measure(
         excludes = should_exclude(reader, router, keep, searches if share < PAYING_SHARE else [])
         for key in policies.keys() & {length.key(False), length.key(True)}:
             policies[key] = replace(policies[key], excludes=excludes)
+        class_weights = fit_class_weights(experiment.described(length), router.cells)
+        policies[length] = replace(policies[length], class_weights=class_weights)
         measured.append(Measured(length.value, len(trials[length, False]), kept, share, share < PAYING_SHARE))
     return router, measured, experiment.held_out(queries, policies)
 

@@ -1,14 +1,16 @@
 """Fits a policy to queries whose plain top 10 is known. Pure arithmetic, and no labels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from classmark.retrieval.cells.matrix import FEATURES, Reading
+from classmark.engine.distance import Vector
+from classmark.retrieval.cells.matrix import FEATURES, Cells, Reading
 from classmark.retrieval.cells.policy import (
     FLOOR,
     WIDEST_ROUTE,
@@ -26,6 +28,7 @@ FEWEST_QUERIES = 40
 PRICES = np.geomspace(3, 1e-3, 100)
 _FLOOR_QUANTILES = (0, 0.01, 0.02, 0.05, 0.1, 0.2)
 _FITTED_PAIRS = 600_000  # of a query and a cell; so few weights need no more
+_CLASS_PAIRS = 1_500_000  # more, since a query has ten hits and only one class
 _CLEARLY_LESS = 0.9  # a higher floor must save more than luck would
 
 Table = NDArray[np.float64]  # (queries, prices)
@@ -89,19 +92,48 @@ def _lower_bound(kept: Table) -> NDArray[np.float64]:
     return np.asarray(kept.mean(axis=0) - kept.std(axis=0, ddof=1) * margin(1, len(kept)))
 
 
-def _fit_weights(trials: Sequence[Trial], cells: int) -> NDArray[np.float32]:
+def _fit_weights(trials: Sequence[Trial], cells: int) -> Vector:
     """Maximum likelihood for the cells in which the hits lie."""
     placed = [trial for trial in trials if len(trial.places)] or list(trials)
     used = placed[:: -(-len(placed) * cells // _FITTED_PAIRS)]
-    features = np.stack([trial.reading.features for trial in used], axis=1)  # (FEATURES, queries, cells)
-    scales = features.std(axis=(1, 2)) + 1e-3
-    flat = features.reshape(FEATURES, -1) / scales[:, None]
     hits = np.stack([np.bincount(trial.places, minlength=cells) for trial in used]).astype(np.float32)
 
-    def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        logs = log_softmax((weights.astype(np.float32) @ flat).reshape(hits.shape), axis=1)
-        errors = np.exp(logs) * hits.sum(axis=1, keepdims=True) - hits
-        return weights @ weights - (hits * logs).sum(dtype=float), 2 * weights + flat @ errors.ravel()
+    def misfit(logs: Vector) -> tuple[float, Vector]:
+        return -(hits * logs).sum(dtype=float), np.exp(logs) * hits.sum(axis=1, keepdims=True) - hits
 
-    fitted = minimize(loss, np.zeros(FEATURES), jac=True, method="BFGS", options={"maxiter": 40, "gtol": 3})
-    return np.asarray(fitted.x / scales, np.float32)
+    return _likeliest_weights([trial.reading for trial in used], misfit, prior=1)
+
+
+def fit_class_weights(described: Iterable[tuple[Reading, int]], cells: Cells) -> list[float] | None:
+    """Maximum likelihood for the class of the document that each query was drawn from, given by its cell."""
+    used = list(islice(described, _CLASS_PAIRS // len(cells.ranks)))
+    if len(used) < FEWEST_QUERIES:
+        return None
+    is_own = cells.ranks == cells.ranks[[cell for _, cell in used], None]
+
+    def misfit(logs: Vector) -> tuple[float, Vector]:
+        in_cells = np.exp(logs)
+        in_class = (in_cells * is_own).sum(axis=1, keepdims=True) + np.float32(1e-12)
+        return -np.log(in_class).sum(dtype=float), in_cells - in_cells * is_own / in_class
+
+    return list(_likeliest_weights([reading for reading, _ in used], misfit, prior=0.1).tolist())
+
+
+def _likeliest_weights(
+    readings: Sequence[Reading], misfit: Callable[[Vector], tuple[float, Vector]], prior: float
+) -> Vector:
+    """`misfit` takes the logarithms of the posteriors, (queries, cells), to a loss and its gradient."""
+    features = np.stack([reading.features for reading in readings], axis=1)  # (FEATURES, queries, cells)
+    scales = features.std(axis=(1, 2)) + 1e-3
+    flat = features.reshape(FEATURES, -1)
+    flat /= scales[:, None]
+
+    def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        logits = (weights.astype(np.float32) @ flat).reshape(len(readings), -1)
+        value, errors = misfit(log_softmax(logits, axis=1))
+        return prior * float(weights @ weights) + value, 2 * prior * weights + flat @ errors.ravel()
+
+    options = {"maxiter": 50, "gtol": 3 * prior}
+    return np.asarray(
+        minimize(loss, np.zeros(FEATURES), jac=True, method="BFGS", options=options).x / scales, np.float32
+    )

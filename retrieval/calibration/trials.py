@@ -23,6 +23,7 @@ from classmark.retrieval.calibration.fitting import Trial
 from classmark.retrieval.calibration.index_reader import IndexReader, share_to_count
 from classmark.retrieval.calibration.proving import HeldOut
 from classmark.retrieval.calibration.sample_queries import LOGGED, Drawn, draw_queries
+from classmark.retrieval.cells.matrix import Reading
 from classmark.retrieval.cells.policy import TOP, Length, Policy
 from classmark.retrieval.cells.router import Router
 from classmark.retrieval.query.syntax import Query
@@ -76,10 +77,7 @@ class Experiment:
 
     def queries(self) -> dict[Length, list[Drawn]]:
         """The logged queries, and drawn ones for each length that the log has too few of."""
-        sources = [source.copies[0] for source in self._sources]
-        most_words = _MOST_CLAUSES // max(len(self._fields.title_and_text), 2)
-        drawn = draw_queries(sources, self.router.matrix, self.router.counted, most_words, self._random)
-        lengths, logged = self._by_length(drawn), self._by_length([Drawn(LOGGED, text) for text in self._log])
+        lengths, logged = self._drawn.copy(), self._by_length([Drawn(LOGGED, text) for text in self._log])
         for length, queries in logged.items():
             lengths[length] = queries + (lengths[length] if len(queries) < _ENOUGH_LOGGED else [])
         most = max(_MOST_READINGS // 4 // len(self.router.cells.shares), 100)
@@ -91,30 +89,27 @@ class Experiment:
         if self._fields.title and self._fields.text:
             asked += [(key, True, query) for key, some in lengths.items() for query in some[:_MOST_IN_TITLES]]
         searches = [self.query(query.text, in_titles) for _, in_titles, query in asked]
-        by_source = defaultdict(list)
+        edges, trials = self.router.cells.edges, defaultdict(list)
         found = self._track(self._reader.top_hits(searches), "Searching")
         for (length, in_titles, query), hits in zip(asked, found, strict=True):
             own = self._copies.get(query.source, ())
-            if ordinals := [ordinal for key, ordinal in hits if key not in own][:TOP]:
-                by_source[query.source].append((length, in_titles, query, np.array(ordinals)))
-
-        edges, trials = self.router.cells.edges, defaultdict(list)
-        for router, sources in self._folds:
-            for length, in_titles, query, top in (row for key in sources for row in by_source.pop(key, ())):
+            if len(top := np.array([ordinal for key, ordinal in hits if key not in own][:TOP])):
                 placed = top[(top >= edges[0]) & (top < edges[-1])]
                 places = np.searchsorted(edges, placed, side="right") - 1
-                trial = Trial(
-                    "" if in_titles else query.style, router.read(query.text), places, len(top) - len(placed)
-                )
-                trials[length, in_titles].append(trial)
+                reading, style = self._folds[query.source].read(query.text), "" if in_titles else query.style
+                trials[length, in_titles].append(Trial(style, reading, places, len(top) - len(placed)))
         return trials
+
+    def described(self, length: Length) -> Iterator[tuple[Reading, int]]:
+        """Each drawn query as a router that never counted its document reads it, and that document's cell."""
+        cells = {source.copies[0].id: source.cell for source in self._sources}
+        for query in self._drawn[length]:
+            yield self._folds[query.source].read(query.text), cells[str(query.source)]
 
     def held_out(
         self, lengths: dict[Length, list[Drawn]], policies: dict[str, Policy]
     ) -> dict[Length, list[HeldOut]]:
-        routers: dict[str | None, Router] = {}
-        for router, sources in self._folds:
-            routers |= dict.fromkeys(sources, replace(router, policies=policies))
+        routers = {source: replace(router, policies=policies) for source, router in self._folds.items()}
         return {
             length: [
                 HeldOut(one.text, routers[one.source], self._copies.get(one.source, frozenset()))
@@ -142,22 +137,28 @@ class Experiment:
             self._sources[place : place + 1] = [_Source(copies, cell)]
 
     @cached_property
+    def _drawn(self) -> defaultdict[Length, list[Drawn]]:
+        sources = [source.copies[0] for source in self._sources]
+        most_words = _MOST_CLAUSES // max(len(self._fields.title_and_text), 2)
+        return self._by_length(
+            draw_queries(sources, self.router.matrix, self.router.counted, most_words, self._random)
+        )
+
+    @cached_property
     def _copies(self) -> dict[str | None, frozenset[str]]:
         return {source.copies[0].id: frozenset(one.id for one in source.copies) for source in self._sources}
 
     @cached_property
-    def _folds(self) -> list[tuple[Router, list[str | None]]]:
-        return list(self._each_fold())
-
-    def _each_fold(self) -> Iterator[tuple[Router, list[str | None]]]:
-        """Routers, with the sources that each has not counted: their own words would give them away."""
-        yield self.router, [None]
+    def _folds(self) -> dict[str | None, Router]:
+        """For each source, a router that has not counted it: its own words would give it away."""
+        routers: dict[str | None, Router] = {None: self.router}
         step = max(int(_HELD_OUT_AT_ONCE * self.router.counted), 1)
         for start in range(0, len(self._sources), step):
             fold = self._sources[start : start + step]
             left_out = [tally for source in fold for tally in self._scales.tally(*source)]
             router = replace(self.router, matrix=self._counts.matrix(left_out))
-            yield router, [source.copies[0].id for source in fold]
+            routers |= {source.copies[0].id: router for source in fold}
+        return routers
 
 
 def _runs(documents: Iterable[Document], cutter: CellCutter) -> Iterator[tuple[int, list[Document]]]:

@@ -86,6 +86,13 @@ class Policy:
     excludes: bool = True
     """Whether the cluster was quicker told what to leave out than what to search."""
 
+    class_weights: list[float] | None = None
+    """Like `weights`, for the class of the document that a query describes. A table of format 1 has none."""
+
+    @cached_property
+    def class_vector(self) -> Vector:
+        return np.array(self.class_weights or self.weights, np.float32)
+
     @cached_property
     def vector(self) -> Vector:
         return np.array(self.weights, np.float32)

@@ -91,6 +91,17 @@ class Router:
             out_of_vocabulary=_out_of_vocabulary(text, reading),
         )
 
+    def likeliest(self, text: str, count: int) -> list[tuple[str, float]]:
+        """The classes of the document that it describes, and their probabilities, if it has a known word."""
+        reading = self.read(text[:LONGEST_QUERY])
+        if not reading.matches or not self.policies:
+            return []
+        policy = self.policies.get(Length.of(reading)) or next(iter(self.policies.values()))
+        _, in_classes, _ = posteriors(reading.features, policy.class_vector, self.cells.ranks)
+        ranks = np.argpartition(-in_classes, min(count, len(in_classes)) - 1)[:count]
+        found = sorted(zip((-in_classes[ranks]).tolist(), ranks.tolist(), strict=True))
+        return [(self.classes[rank], -negated) for negated, rank in found if self.class_sizes[rank]]
+
     def read(self, text: str) -> Reading:
         reading = read_query(self.matrix, self.cells, self.counted, hash_words((text,)).hashes)
         if Length.of(reading) is Length.LONG:  # among so many words, no one word decides
@@ -170,12 +181,10 @@ def _out_of_vocabulary(text: str, reading: Reading) -> tuple[str, ...]:
     return tuple(plain[word.start : word.end] for word, is_known in words if not is_known)
 
 
-def warm_up_routing() -> None:
-    """Route one known word and one unknown through two cells."""
+def tiny_router() -> Router:
+    """Of one word and two cells, with which to compile the kernels of routing."""
     cells = Cells(np.arange(3), np.arange(2, dtype=np.int32), np.full(2, 0.5, np.float32))
     entries = np.arange(2), np.zeros(1, np.uint16), np.full(1, 255, np.uint8), np.full(1, FLOOR, np.int32)
     matrix = RoutingMatrix(build_table(hash_words(["known"]).hashes), *entries)
     policy = Policy([1.0] * FEATURES, 0.0, [Point(1.0, 1.0, 1.0, 0.5)])
-    Router(("a", "b"), FLOOR, FLOOR, True, cells, matrix, {Length.VAGUE: policy}).route(
-        "known not", Circumstances(0.95)
-    )
+    return Router(("a", "b"), FLOOR, FLOOR, True, cells, matrix, {Length.VAGUE: policy})

@@ -46,6 +46,7 @@ _FETCHING = frozenset({
 })  # fmt: skip
 # The first three move into the body. We apply the others ourselves, to the answer as a whole.
 _TAKEN_FROM_URL = ("from", "size", "track_total_hits", "filter_path", "pretty")
+raw_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _READS_SCORES = re.compile(rb"top_hits|top_metrics|sampler|script|_score")
 
 
@@ -72,6 +73,7 @@ class Search:
     """It has a sort or a point in time, so its next page may come by `search_after`."""
     is_rescored: bool
     cut_by_score: bool
+    explains: bool
     absorbed: frozenset[str]
     """URL parameters that `query` stands for."""
 
@@ -88,11 +90,9 @@ class Search:
         """Raises `RunsWhole` if routing could hide a hit, or change a score or a count."""
         if self.is_cursor:
             raise RunsWhole("it has a sort or a point in time, and so may be the start of a cursor")
-        if drops_nothing:
-            return
         if self.is_rescored:
-            raise RunsWhole("other hits would enter the window of its rescore")
-        if self.lists_groups and not route_facets:
+            raise RunsWhole("it has a rescore of its own")
+        if self.lists_groups and not (route_facets or drops_nothing):
             raise RunsWhole("it lists what its collapsed groups hold")
 
     def request(self, body: Mapping[str, Any], params: Mapping[str, str]) -> Request:
@@ -104,6 +104,15 @@ class Search:
             own["track_total_hits"] = self.counted_to is None or self.counted_to or False
         moved = self.absorbed.union(_TAKEN_FROM_URL)
         return Request(own, {name: value for name, value in params.items() if name not in moved})
+
+
+def value_of(member: Any) -> Any:
+    """A gateway leaves the members of a body or a response as raw JSON, to keep their very bytes."""
+    return msgspec.json.decode(member) if isinstance(member, msgspec.Raw) else member
+
+
+def members_of(member: Any) -> dict[str, Any]:
+    return raw_members(member) if isinstance(member, msgspec.Raw) else dict(member)
 
 
 def without_fetch(request: Request) -> Request:
@@ -147,6 +156,7 @@ def read_search(body: Mapping[str, Any], params: Mapping[str, str]) -> Search:
         is_cursor=any(sorts) or "pit" in body or "search_after" in body,
         is_rescored="rescore" in body,
         cut_by_score="min_score" in body,
+        explains=bool(body.get("explain")) or "explain" in params,
         absorbed=absorbed,
     )
 

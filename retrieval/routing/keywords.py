@@ -57,7 +57,7 @@ def keywords_for(inquiry: Inquiry, option: Option) -> Keywords:
     is_long = inquiry.shape.length == Length.LONG
     is_idle = is_long and not inquiry.query.favours(fields.title, fields.text)
     query = Reduction(text, words, fields.title if is_idle else None).of(inquiry.search.query)
-    if query is None or inquiry.body.get("explain") or "explain" in inquiry.params:
+    if query is None or inquiry.search.explains:
         raise RunsWhole("it cannot be scored in two passes")
     counter = Reduction(text, pieces[commonest]).of(inquiry.search.query) if is_idle else None
     return Keywords(count, query, _RESCORED_IF_LONG if is_long else _RESCORED, counter)

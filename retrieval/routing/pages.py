@@ -9,9 +9,9 @@ from typing import Any
 
 from classmark.retrieval.cells.policy import FLOOR
 from classmark.retrieval.query.candidates import for_counting
-from classmark.retrieval.query.requests import COUNTING, Request, without_fetch
+from classmark.retrieval.query.requests import COUNTING, Request, value_of, without_fetch
 from classmark.retrieval.query.syntax import Query
-from classmark.retrieval.routing.plan import KEY, Plan, filtered, value_of
+from classmark.retrieval.routing.plan import KEY, Plan, filtered
 
 Response = Mapping[str, Any]
 """Its `hits` and `_shards` are values, and `hits.hits` is a list. All else, and each hit, may be raw JSON."""
@@ -42,8 +42,11 @@ def run(searches: Mapping[int, Steps], send: Send) -> dict[int, dict[str, Any]]:
 
 def steps_of(plan: Plan, body: Mapping[str, Any], params: Mapping[str, str]) -> Steps:
     asked = plan.search.request(body, params)
-    if plan.mode in ("boost", "shadow"):
-        answer: dict[str, Any] | None = dict((yield Request(plan.narrowed(asked.body), asked.params)))
+    answer: dict[str, Any] | None
+    if plan.booster:
+        answer = plan.booster.answer(asked, (yield plan.booster.request(asked)))
+    elif plan.mode in ("boost", "shadow"):
+        answer = dict((yield Request(plan.narrowed(asked.body), asked.params)))
     else:
         answer = yield from (_pinned if plan.pinned else _paged)(plan, asked)
     return answer and answer | {KEY: plan.report()}
@@ -65,7 +68,7 @@ def first_page(plan: Plan, asked: Request, counted_to: int = FLOOR) -> Request:
     """The narrowed request. For a later page it fetches no more than tells its hits apart."""
     body, params = without_fetch(asked) if plan.search.start else asked
     return Request(
-        plan.narrowed(_without(body, COUNTING)) | {"from": 0, "track_total_hits": counted_to}, params
+        plan.narrowed(without(body, COUNTING)) | {"from": 0, "track_total_hits": counted_to}, params
     )
 
 
@@ -87,12 +90,12 @@ def _pinned(plan: Plan, asked: Request) -> Steps:
     response = yield Request(body, asked.params)
     if not response["hits"]["total"]["value"]:
         return None
-    return {**response, "hits": response["hits"] if wants_total else _without(response["hits"], ["total"])}
+    return {**response, "hits": response["hits"] if wants_total else without(response["hits"], ["total"])}
 
 
 def _paged(plan: Plan, asked: Request) -> Steps:
     search, limit = plan.search, plan.search.counted_to
-    uncounted = _without(asked.body, COUNTING) | {"track_total_hits": False}
+    uncounted = without(asked.body, COUNTING) | {"track_total_hits": False}
     if not plan.narrows:
         shown = parts = [(yield Request(uncounted, asked.params))]
     else:
@@ -133,7 +136,7 @@ def _counted(plan: Plan, asked: Request, first: Response) -> Generator[Request, 
     """
     limit, counts = plan.search.counted_to, list[Response]()
     body, params = without_fetch(asked)
-    body = _without(body, ["collapse"]) | {"from": 0, "size": 0}
+    body = without(body, ["collapse"]) | {"from": 0, "size": 0}
     if plan.search.counts and not plan.search.counts_by_score:
         body["query"] = for_counting(plan.search.query)
     if plan.counted:
@@ -172,5 +175,5 @@ def _shown(hits: Sequence[Mapping[str, Any]], collapsed_on: str | None) -> list[
     return [named, {"bool": {"must_not": {"exists": {"field": collapsed_on}}}}] if None in groups else [named]
 
 
-def _without(members: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+def without(members: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
     return {name: value for name, value in members.items() if name not in names}

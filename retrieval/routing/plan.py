@@ -8,16 +8,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import msgspec
-
 from classmark.mappings.document.layout import INDEXED_ORDINAL, ORDINAL
 from classmark.retrieval.query.query_types import QueryEvidence
-from classmark.retrieval.query.requests import Search
+from classmark.retrieval.query.requests import Search, value_of
 from classmark.retrieval.query.syntax import Query
 from classmark.retrieval.route import Route, Span
+from classmark.retrieval.routing.boosting import Booster
 from classmark.retrieval.routing.state import Mode
 
-OFF_ROUTE_BOOST = 0.9
+OFF_PIN_BOOST = 0.9
 _MOST_REPORTED = 200  # classes; a thesaurus may have thousands on a route
 _LOWEST, _HIGHEST = -(2**53), 2**53
 _NO_ORDINAL: Query = {"bool": {"must_not": {"exists": {"field": ORDINAL}}}}
@@ -82,9 +81,9 @@ def filtered(query: Any, restrictions: Sequence[Restriction]) -> Query:
 
 
 def boosted(query: Any, restrictions: Sequence[Restriction]) -> Query:
-    """All the query's hits, with those off the routes scored lower."""
+    """All the query's hits, with those outside the pinned classes scored lower."""
     off_route = {"bool": {"should": [clause for one in restrictions for clause in one.excluded()]}}
-    return {"boosting": {"positive": query, "negative": off_route, "negative_boost": OFF_ROUTE_BOOST}}
+    return {"boosting": {"positive": query, "negative": off_route, "negative_boost": OFF_PIN_BOOST}}
 
 
 @dataclass(frozen=True)
@@ -110,14 +109,16 @@ class Plan:
     """The route that its facets and total describe, under `--route-facets`."""
     matches_no_more: bool = True
     """Whether all that it matches is sure to match the plain search."""
+    booster: Booster | None = None
+    subjects: tuple[str, ...] = ()
+    """The query's likeliest classes, where it has no route."""
     seconds: float = 0.0
     """How long it took to make."""
 
     @cached_property
     def classes(self) -> list[str]:
-        return list(
-            dict.fromkeys([code for one in self.restrictions or self.counted for code in one.route.classes])
-        )
+        routed = [code for one in self.restrictions or self.counted for code in one.route.classes]
+        return list(dict.fromkeys(routed or self.subjects))
 
     @property
     def narrows(self) -> bool:
@@ -154,7 +155,3 @@ class Plan:
         if self.keywords:
             report["keywords"] = self.keywords.count
         return report | {"pinned": True} if self.pinned else report
-
-
-def value_of(member: Any) -> Any:
-    return msgspec.json.decode(member) if isinstance(member, msgspec.Raw) else member

@@ -11,15 +11,17 @@ from classmark.engine.distance import Vector
 from classmark.mappings.binding.catalog import Catalog
 from classmark.mappings.binding.indices import Index
 from classmark.mappings.cluster.connection import ClusterError
-from classmark.retrieval.cells.router import Circumstances
+from classmark.retrieval.cells.feedback import gains
+from classmark.retrieval.cells.router import Circumstances, tiny_router
 from classmark.retrieval.query.field_catalog import FieldCatalog
 from classmark.retrieval.query.query_types import QueryEvidence
 from classmark.retrieval.query.requests import read_search
 from classmark.retrieval.query.syntax import Query
 from classmark.retrieval.route import Route, RunsWhole
+from classmark.retrieval.routing.boosting import REORDERED, Booster
 from classmark.retrieval.routing.filter_counts import Asker, FilterCounts
 from classmark.retrieval.routing.inquiry import Inquiry, Target
-from classmark.retrieval.routing.keywords import keyword_options, keywords_for
+from classmark.retrieval.routing.keywords import keyword_options, keywords_for, warm_up_keywords
 from classmark.retrieval.routing.pins import pin_key, pinned_route
 from classmark.retrieval.routing.plan import Plan, Restriction, out_of_vocabulary_query
 from classmark.retrieval.routing.state import MODES, Mode, RoutingState
@@ -28,6 +30,7 @@ from classmark.retrieval.verdicts.options import SPLIT, Option
 
 MOST_INDICES = 12  # routed in one search; the smaller ones beyond these are searched whole
 _MOST_REWARDS = 6
+_SUBJECTS = 3  # that a boosted search reports
 _OUTGROWN = 0.3  # of a class's counted documents
 
 
@@ -72,8 +75,6 @@ class Planner:
             targets = [target for target in targets if target.state.mode == mode or not target.state.table]
         if mode == "off":
             raise RunsWhole("routing is off")
-        if mode == "boost" and search.cut_by_score:
-            raise RunsWhole("lower scores could fall under its min_score")
         largest = sorted(targets, key=lambda target: -target.state.documents)[:MOST_INDICES]
         for target in largest:
             if target.state.table:  # it must be renewed even if every search runs whole
@@ -81,7 +82,8 @@ class Planner:
         return Inquiry(expression, body, params, search, mode, asker, tuple(largest), indices)
 
     def pinned(self, inquiry: Inquiry) -> Plan | None:
-        if inquiry.search.is_cursor and inquiry.mode == "boost":
+        search = inquiry.search
+        if inquiry.mode == "boost" and (search.is_cursor or search.is_rescored or search.cut_by_score):
             return None
         legs = []
         for target in inquiry.targets:
@@ -90,16 +92,23 @@ class Planner:
                 legs.append(self._leg(inquiry, target, *self._pinned(inquiry, target, codes)))
         return replace(self._plan(inquiry, legs), pinned=True) if legs else None
 
+    def boosting(self, inquiry: Inquiry) -> Plan:
+        search, lead, words = inquiry.search, inquiry.lead, inquiry.query.text
+        if search.explains:
+            raise RunsWhole("the cluster could not explain its scores")
+        self._visible(inquiry, lead)
+        router, fields = lead.router(), tuple(target.binding.fields for target in inquiry.targets)
+        booster = Booster(search, router, words, fields) if search.start < REORDERED else None
+        subjects = tuple(code for code, _ in router.likeliest(words, _SUBJECTS))
+        return Plan(search, inquiry.mode, booster=booster, subjects=subjects)
+
     def options(self, inquiry: Inquiry) -> list[Option]:
         """Those that its shape may earn, beside classes."""
         return [SPLIT] if inquiry.search.counts else keyword_options(inquiry)
 
     def plan(self, inquiry: Inquiry, option: Option, keep: float | None = None) -> Plan:
         """Raises `RunsWhole` if it does not apply. A `keep` replaces the calibrated one, pay or not."""
-        search = inquiry.search
-        last_hits = (self.tables.definition(target.index).last_hit for target in inquiry.targets)
-        if search.start and search.start + search.size > min(last_hits):
-            raise RunsWhole("it pages past the last hit that the cluster shows")
+        self._check_page(inquiry)
         plan = self._plan(inquiry, [])
         try:
             if option.width is not None or inquiry.counts_route:
@@ -119,6 +128,12 @@ class Planner:
         )
         keywords = keywords_for(inquiry, option)
         return replace(plan, keywords=keywords, matches_no_more=is_stock or not keywords.rescored)
+
+    def _check_page(self, inquiry: Inquiry) -> None:
+        search = inquiry.search
+        last_hits = (self.tables.definition(target.index).last_hit for target in inquiry.targets)
+        if search.start and search.start + search.size > min(last_hits):
+            raise RunsWhole("it pages past the last hit that the cluster shows")
 
     def _indices(self, expression: str) -> tuple[Index, ...]:
         try:
@@ -141,8 +156,7 @@ class Planner:
     def _legs(self, inquiry: Inquiry, option: Option, keep: float | None) -> list[_Leg]:
         legs, reasons = [], []
         for target in inquiry.targets:
-            must_pay = inquiry.mode != "boost" and keep is None
-            wanted = Circumstances(keep or target.state.keep, must_pay=must_pay, caution=option.caution)
+            wanted = Circumstances(keep or target.state.keep, must_pay=keep is None, caution=option.caution)
             try:
                 legs.append(self._leg(inquiry, target, *self._inferred(inquiry, target, wanted)))
             except RunsWhole as reason:
@@ -215,6 +229,13 @@ class Planner:
         about, router = str(target.state.table), target.router()
         found = self.counts.qualifying(inquiry.asker, inquiry.expression, conditions, about, router.classes)
         return np.minimum(found.by_class / np.maximum(router.class_sizes, 1), 1, dtype=np.float32)
+
+
+def warm_up_routing() -> None:
+    router = tiny_router()
+    router.route("known not", Circumstances(0.95))
+    gains(router, "known", ["known"], [1.0])
+    warm_up_keywords()
 
 
 def _conditions(evidence: QueryEvidence, post_filter: Query | None) -> list[list[Query]]:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from classmark.retrieval.cells.policy import TOP
+from classmark.retrieval.query.requests import value_of
 from classmark.retrieval.routing.filter_counts import Asker
 from classmark.retrieval.routing.pages import by_id
-from classmark.retrieval.routing.plan import Plan, filtered, value_of
+from classmark.retrieval.routing.plan import Plan, filtered
 
 SAMPLES_A_SECOND = 10
 

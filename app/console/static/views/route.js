@@ -28,7 +28,7 @@ export function drawRoute(view, { routed: { route }, explanation, asked }, kept)
       ".figures",
       { role: "status" },
       figure(
-        filters ? "Searched" : "Favoured",
+        "Searched",
         [percent(route.share), el("small", " of the index")],
         meter(route.share),
         el("p", filters ? `${percent(1 - route.share)} was skipped` : "Boost reorders, and skips nothing"),
@@ -40,13 +40,13 @@ export function drawRoute(view, { routed: { route }, explanation, asked }, kept)
           "span.pips",
           kept.map((is) => el(is ? "i" : "i.lost")),
         ),
-        el("p", lost ? `${plural(lost, "result")} lost, marked below` : "Nothing was lost"),
+        el("p", lost ? `${plural(lost, "result")} ${filters ? "lost" : "moved down"}, marked below` : "Nothing was lost"),
       ),
       route.classes.length > 0 &&
         figure(
           route.pinned ? "Pinned to" : "Likeliest class",
           className(index, route.classes[0]),
-          el(
+          filters && el(
             "p",
             `First of ${plural(route.classes.length + unlisted, "class", "classes")} on the route, whole or in part`,
           ),
