@@ -182,16 +182,14 @@ class Searcher:
     def _with_gains(self, index: str, body: Body, booster: Booster) -> dict[str, Any]:
         asked = booster.request(without_fetch(booster.search.request(body, {})))
         (best,) = self._send_routed(index, {0: asked._replace(body=without(asked.body, COUNTING))})
-        gains = (
-            [{"filter": by_id([hit])[0], "weight": gain} for hit, gain in booster.weighed(best)]
-            if best
-            else []
-        )
-        return (
-            {**body, "query": {"function_score": {"query": body["query"], "functions": gains}}}
-            if gains
-            else dict(body)
-        )
+        if not (hits := best["hits"]["hits"] if best else []):
+            return dict(body)
+        _, gains = booster.weighed(hits)
+        each = [
+            {"filter": by_id([hit])[0], "weight": gain}
+            for hit, gain in zip(hits, gains.tolist(), strict=False)
+        ]
+        return {**body, "query": {"function_score": {"query": body["query"], "functions": each}}}
 
     def _send_routed(self, index: str, requests: dict[int, Request]) -> list[Body | None]:
         try:

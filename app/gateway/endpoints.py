@@ -1,4 +1,4 @@
-"""The gateway's own endpoints under `/_classmark/`: `classify`, `names`, `match`, `health` and `metrics`."""
+"""The gateway's own endpoints under `/_classmark/`."""
 
 from collections.abc import Callable
 from contextlib import suppress

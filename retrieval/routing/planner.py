@@ -97,8 +97,10 @@ class Planner:
         if search.explains:
             raise RunsWhole("the cluster could not explain its scores")
         self._visible(inquiry, lead)
-        router, fields = lead.router(), tuple(target.binding.fields for target in inquiry.targets)
-        booster = Booster(search, router, words, fields) if search.start < REORDERED else None
+        router, fields = lead.router(), [target.binding.fields for target in inquiry.targets]
+        titles = dict.fromkeys(one.title for one in fields if one.title)
+        paths = *titles, *dict.fromkeys(path for one in fields for path in one.title_and_text)
+        booster = Booster(search, router, words, paths) if search.start < REORDERED else None
         subjects = tuple(code for code, _ in router.likeliest(words, _SUBJECTS))
         return Plan(search, inquiry.mode, booster=booster, subjects=subjects)
 

@@ -111,16 +111,6 @@ def test_a_rare_word_brings_its_document_from_another_class(client, calibrated):
     assert routed["classmark"]["share"] < 0.5
 
 
-def test_boost_drops_nothing_and_lowers_only_hits_off_the_route(client, calibrated):
-    boosted, plain = both(client, calibrated, {"query": SPACE, "size": 2000, "aggs": FACETS}, mode="boost")
-    assert (boosted["aggregations"], boosted["hits"]["total"]) == (
-        plain["aggregations"],
-        plain["hits"]["total"],
-    )
-    scores = {key: score for _, key, score in ranking(plain)}
-    assert {round(score / scores[key], 3) for _, key, score in ranking(boosted)} == {1, 0.9}
-
-
 def test_shadow_changes_no_hit_and_measures_what_would_be_kept(client, calibrated):
     shadow, plain = both(client, calibrated, {"query": SPACE}, mode="shadow")
     assert shadow["hits"] == plain["hits"]

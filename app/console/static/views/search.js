@@ -78,7 +78,7 @@ function drawResults(view, found, search, tryTitle) {
         ),
         el(
           ".pair",
-          hits(index, "Plain", plain, routed, () => el("span.tag.lost", "lost")),
+          hits(index, "Plain", plain, routed, () => el("span.tag.lost", routed.route?.mode === "boost" ? "moved down" : "lost")),
           hits(index, "Routed", routed, plain, () => el("span.tag.gained", "in its place")),
         ),
       ]
