@@ -2,6 +2,7 @@
 
 - Ranking: nDCG@10 on the judged queries of cacm and classic4, each source of classic4 apart. `boost` and
   `filter` go through a gateway, and plain searches and RM3 straight to the cluster. Times are medians.
+- `boost`'s settings were chosen on cran, cisi, and known items of a training split. The others are held out.
 - RM3 takes the best hits' commonest words, less those in over a tenth of the documents, and searches again.
   Each row has the best of its settings for that row.
 - Known items: an abstract is the one answer to five words of its title, which is not indexed.
@@ -48,6 +49,7 @@ RANKING = [
 CLASSES = ["Query", "Own class", "`route` is right", "The vote is right", "ECE"]
 TIMES = ["Query", "The vote, ms", "Python", "HTTP, one a call", "HTTP, 100 a call"]
 _RM3_SETTINGS = ((10, 10, 0.5), (10, 30, 0.5), (5, 20, 0.7))  # hits, words, the query's own weight
+_TUNED_ON = ("cran", "cisi")
 _VOTE = {"size": 50, "_source": False, "docvalue_fields": ["classmark.primary"], "stored_fields": "_none_"}
 
 
@@ -64,7 +66,7 @@ def run(bench: Bench) -> None:
 
 
 def ranking_rows(bench: Bench, gateway_url: str) -> Iterator[Row]:
-    client = classmark.connect(bench.url)
+    client, gains = classmark.connect(bench.url), defaultdict(list)
     for collection in ("cacm", "classic4", "arxiv-physics")[: 1 if bench.quick else 3]:
         documents, queries, qrels = _judged(bench, collection)
         for analyzer in "standard", "english":
@@ -78,7 +80,14 @@ def ranking_rows(bench: Bench, gateway_url: str) -> Iterator[Row]:
                     name = (
                         "Known items" if collection == "arxiv-physics" else f"{collection} {source}".strip()
                     )
-                    yield f"{name} ({len(some)})", analyzer, *_compared(ways, some, qrels)
+                    row, gain = _compared(ways, some, qrels)
+                    yield f"{name} ({len(some)})", analyzer, *row
+                    gains["Mean of the judged sets", analyzer] += [gain] * (collection != "arxiv-physics")
+                    is_held_out = collection != "arxiv-physics" and source not in _TUNED_ON
+                    gains["Mean of those held out", analyzer] += [gain] * is_held_out
+    for names, some in sorted(gains.items()):
+        own, rivals = (f"{mean:+.1%}" for mean in np.mean(some, axis=0))
+        yield *names, "", "", "", own, "", rivals, "", ""
 
 
 def _judged(bench: Bench, collection: str) -> tuple[list[Record], dict[str, str], Qrels]:
@@ -152,7 +161,8 @@ def _words(document: Record) -> list[str]:
 
 def _compared(
     ways: Mapping[object, Callable[[str], list[Record]]], queries: Mapping[str, str], qrels: Qrels
-) -> Row:
+) -> tuple[Row, list[float]]:
+    """A row's figures, and apart the gains of `boost` and RM3."""
     runs, seconds, generator = defaultdict(dict), defaultdict(list), random.Random(0)
     for is_timed in False, True:
         for key, text in sorted(queries.items()):
@@ -169,15 +179,10 @@ def _compared(
     means = {way: fmean(some.values()) for way, some in scores.items()}
     rival = max(_RM3_SETTINGS, key=means.__getitem__)
     paired = ([scores[way][key] for key in queries] for way in ("boost", "plain"))
-    gain, rivals = (f"{means[way] / means['plain'] - 1:+.1%}" for way in ("boost", rival))
+    gains = [means[way] / means["plain"] - 1 for way in ("boost", rival)]
     added = (f"{1000 * median(np.subtract(seconds[way], seconds['plain'])):.1f}" for way in ("boost", rival))
-    return (
-        *(f"{means[way]:.4f}" for way in ("plain", "filter", "boost")),
-        gain,
-        f"{ttest_rel(*paired).pvalue:.3f}",
-        rivals,
-        *added,
-    )
+    ndcgs = (f"{means[way]:.4f}" for way in ("plain", "filter", "boost"))
+    return (*ndcgs, f"{gains[0]:+.1%}", f"{ttest_rel(*paired).pvalue:.3f}", f"{gains[1]:+.1%}", *added), gains
 
 
 def class_tables(bench: Bench, gateway_url: str, index: str, model: "classmark.Model") -> None:

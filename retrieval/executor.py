@@ -18,11 +18,11 @@ from classmark.mappings.cluster.connection import Caller, path_of
 from classmark.retrieval.audit.auditor import Auditor
 from classmark.retrieval.audit.judge import deciding, option_for, standing
 from classmark.retrieval.query.fieldless import Searched, encode_exactly, rewritten
-from classmark.retrieval.query.requests import Request
+from classmark.retrieval.query.requests import Request, Response
 from classmark.retrieval.route import RunsWhole
 from classmark.retrieval.routing.filter_counts import Asker
 from classmark.retrieval.routing.inquiry import Inquiry
-from classmark.retrieval.routing.pages import WRAPPING_MAY_CAUSE, Response, Steps, steps_of
+from classmark.retrieval.routing.pages import WRAPPING_MAY_CAUSE, Steps, steps_of
 from classmark.retrieval.routing.plan import KEY, Plan
 from classmark.retrieval.routing.planner import Planner
 from classmark.retrieval.routing.shadow import ShadowSampler

@@ -1,23 +1,30 @@
 """What a query is about: the classes that a document which it describes would be given."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
+import numpy as np
+
+from classmark.engine.distance import Vector
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.taxonomy import Taxonomy
 from classmark.mappings.binding.binding import not_attached
+from classmark.retrieval.cells.router import likeliest
 from classmark.retrieval.query.syntax import LONGEST_QUERY
 from classmark.retrieval.routing.inquiry import Target
 from classmark.retrieval.routing.planner import MOST_INDICES, Planner
 
 TOP_CLASSES, MOST_CLASSES = 5, 1000
 SURE = 0.7
-_GATHERED = 50  # classes, from which a parent's probability is summed
+_NEGLIGIBLE = 1e-3  # of the probability, in all the classes that no parent is given
+
+View = tuple[Target, int]
+"""An index, and how many of its documents the caller sees."""
 
 
-def calibrated_targets(planner: Planner, index: str) -> list[Target]:
-    """The largest calibrated indices behind an expression."""
+def calibrated_targets(planner: Planner, index: str) -> Iterator[Target]:
+    """The calibrated indices behind an expression, the largest first."""
     attached = [
         planner.tables.target(one, one.binding) for one in planner.catalog.indices(index) if one.binding
     ]
@@ -28,43 +35,50 @@ def calibrated_targets(planner: Planner, index: str) -> list[Target]:
             f'"{index}" has no routing table, from which a query\'s classes are read. '
             f"Run `classmark calibrate {index}`, which needs 100 classified documents."
         )
-    return sorted(calibrated, key=lambda target: -target.state.documents)[:MOST_INDICES]
+    return iter(sorted(calibrated, key=lambda target: -target.state.documents))
 
 
-def query_classes(planner: Planner, targets: Sequence[Target], query: str, top: int) -> dict[str, Any]:
-    """Several indices have a say in proportion to their documents, unless they know none of the words."""
-    if not isinstance(query, str) or len(query) > LONGEST_QUERY:
-        raise ClassmarkError(f"A query is one text of up to {LONGEST_QUERY:,} characters. Give its words.")
-    if not 1 <= top <= MOST_CLASSES:
-        raise ClassmarkError(f"top is {top}. Ask for 1 to {MOST_CLASSES:,} classes.")
-    found = [(one, some) for one in targets if (some := one.router().likeliest(query, max(top, _GATHERED)))]
-    documents = sum(target.state.documents for target, _ in found)
-    classes, ancestors, named = (
-        defaultdict[str, float](float),
-        defaultdict[str, float](float),
-        dict[str, Taxonomy](),
-    )
-    for target, some in found:
-        taxonomy, say = (
-            planner.catalog.model(target.binding.model).taxonomy,
-            target.state.documents / documents,
-        )
-        for code, probability in some:
-            classes[code] += say * probability
-            for ancestor in taxonomy.lineage(code):
-                ancestors[ancestor] += say * probability
-                named.setdefault(ancestor, taxonomy)
+class QueryClasses:
+    """The indices that have the first one's model have a say, in proportion to their documents."""
 
-    def described(code: str, probability: float) -> dict[str, Any]:
-        return {"code": code, "name": named[code].name(code), "probability": round(min(probability, 1), 4)}
+    def __init__(self, planner: Planner, views: Iterable[View], top: int) -> None:
+        if not 1 <= top <= MOST_CLASSES:
+            raise ClassmarkError(f"top is {top}. Ask for 1 to {MOST_CLASSES:,} classes.")
+        largest = list(islice(views, MOST_INDICES))
+        model = largest[0][0].binding.model
+        self._views = [view for view in largest if view[0].binding.model == model]
+        self._taxonomy, self._top = planner.catalog.model(model).taxonomy, top
 
-    answer = {
-        "query": query,
-        "magnitude": round(sum(probability**2 for probability in classes.values()), 4),
-        "classes": [described(*one) for one in sorted(classes.items(), key=lambda one: -one[1])[:top]],
-    }
-    sure = [code for code, probability in ancestors.items() if probability >= SURE]
-    if sure and max(classes.values()) < SURE:
-        narrowest = max(sure, key=lambda code: (len(named[code].lineage(code)), ancestors[code]))
-        answer["parent"] = described(narrowest, ancestors[narrowest])
-    return answer
+    def of(self, query: str) -> dict[str, Any]:
+        if not isinstance(query, str) or len(query) > LONGEST_QUERY:
+            raise ClassmarkError(
+                f"A query is one text of up to {LONGEST_QUERY:,} characters. Give its words."
+            )
+        taxonomy = self._taxonomy
+        found = sum(seen * target.probabilities(query, seen) for target, seen in self._views)
+        found = np.asarray(found / (np.sum(found) or 1))
+        answer = {
+            "query": query,
+            "magnitude": round(float(found @ found), 4),
+            "classes": [
+                _described(taxonomy, taxonomy.classes[it], found[it]) for it in likeliest(found, self._top)
+            ],
+        }
+        parent = found.max() < SURE and taxonomy.parents and _sure_parent(taxonomy, found)
+        return answer | {"parent": parent} if parent else answer
+
+
+def _sure_parent(taxonomy: Taxonomy, probabilities: Vector) -> dict[str, Any] | None:
+    """The narrowest one."""
+    gathered: dict[str, float] = {}
+    ranks = np.flatnonzero(probabilities > _NEGLIGIBLE / len(probabilities))
+    for rank, probability in zip(ranks.tolist(), probabilities[ranks].tolist(), strict=True):
+        for code in taxonomy.lineages[rank]:
+            gathered[code] = gathered.get(code, 0) + probability
+    sure = (code for code, probability in gathered.items() if probability >= SURE)
+    narrowest = max(sure, key=lambda code: (len(taxonomy.lineage(code)), gathered[code]), default=None)
+    return None if narrowest is None else _described(taxonomy, narrowest, gathered[narrowest])
+
+
+def _described(taxonomy: Taxonomy, code: str, probability: float) -> dict[str, Any]:
+    return {"code": code, "name": taxonomy.name(code), "probability": round(min(float(probability), 1.0), 4)}

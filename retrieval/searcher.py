@@ -17,22 +17,15 @@ from classmark.mappings.cluster.connection import Caller, cluster_errors
 from classmark.mappings.cluster.filter_path import filter_reply
 from classmark.mappings.document.sources import SourceFields
 from classmark.retrieval.audit.auditor import Auditor
+from classmark.retrieval.boost.booster import Booster
 from classmark.retrieval.cells.explanation import RouteExplanation, trace
 from classmark.retrieval.executor import Body, Executor
-from classmark.retrieval.query.requests import COUNTING, Request, without_fetch
+from classmark.retrieval.query.requests import COUNTING, Request, without, without_fetch
 from classmark.retrieval.query.templates import text_search
-from classmark.retrieval.query_classes import TOP_CLASSES, calibrated_targets, query_classes
+from classmark.retrieval.query_classes import TOP_CLASSES, QueryClasses, calibrated_targets
 from classmark.retrieval.route import RunsWhole
-from classmark.retrieval.routing.boosting import Booster
 from classmark.retrieval.routing.inquiry import Inquiry
-from classmark.retrieval.routing.pages import (
-    WRAPPING_MAY_CAUSE,
-    after_first_page,
-    by_id,
-    first_page,
-    run,
-    without,
-)
+from classmark.retrieval.routing.pages import WRAPPING_MAY_CAUSE, after_first_page, by_id, first_page, run
 from classmark.retrieval.routing.plan import KEY, Plan
 from classmark.retrieval.routing.planner import Planner
 from classmark.retrieval.routing.state import Mode, RoutingState, check_mode
@@ -94,7 +87,9 @@ class Searcher:
         """What a query is about: its `top` likeliest classes. It runs no search."""
         with cluster_errors(self._client):
             self._bindings(index)
-            return query_classes(self._planner, calibrated_targets(self._planner, index), query, top)
+            # A client that may read the routing table has all that is in it.
+            views = ((target, target.state.documents) for target in calibrated_targets(self._planner, index))
+            return QueryClasses(self._planner, views, top).of(query)
 
     def explain(
         self, index: str, text: str, *, mode: str | None = None, body: Body | None = None

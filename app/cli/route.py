@@ -44,7 +44,9 @@ def route(
             click.echo(json.dumps(answer))
             continue
         print_line(query)
-        for line in [_line(one) for one in answer["classes"]] or ["  The index holds none of its words."]:
+        for line in [_line(one) for one in answer["classes"]] or [
+            "  None of its words was in the index when it was calibrated."
+        ]:
             print_line(line)
         if "parent" in answer:
             print_line(f"{_line(answer['parent'])}, as a whole")

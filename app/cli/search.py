@@ -202,7 +202,9 @@ def _result_lines(
         classes = _some(route["classes"], named, route.get("more_classes", 0))
         by = f" by {route['keywords']} keywords" if "keywords" in route else ""
         part = f"{route['share']:.1%} of the index{by}: {classes}" if classes else f"the whole index{by}"
-        yield f"{found}, {verb} {part}"
+        if route["mode"] == "boost" and not route.get("pinned"):
+            verb, part = "the best of them reordered.", classes and f"The query is about {classes}"
+        yield f"{found}, {verb} {part}".rstrip()
         if "kept" in route:
             yield f"It would keep {route['kept']:.0%} of the top hits."
     else:

@@ -1,6 +1,6 @@
 """The gateway's own endpoints under `/_classmark/`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -18,11 +18,11 @@ from classmark.mappings.binding.shapes import ShapeStatus
 from classmark.mappings.document.sources import Source, field_columns
 from classmark.mappings.document.stored import Annotator
 from classmark.model.model import Model
-from classmark.retrieval.query_classes import TOP_CLASSES, calibrated_targets, query_classes
+from classmark.retrieval.query_classes import TOP_CLASSES, QueryClasses, View, calibrated_targets
 from classmark.retrieval.routing.tables import MOST_TABLES
 
 MAX_DOCUMENTS = 100_000
-MAX_QUERIES = 10_000
+MAX_QUERIES, MAX_QUERY_CLASSES = 10_000, 200_000
 
 blueprint = flask.Blueprint("endpoints", __name__)
 
@@ -92,19 +92,32 @@ def classify() -> flask.Response:
 @blueprint.post("/route")
 def route() -> flask.Response:
     """What a query is about. Whether the caller sees any document is asked every two seconds at most."""
-    asked, (gateway, call) = read_json(_RouteBody), current()
+    asked = read_json(_RouteBody)
     if (asked.query is None) == (asked.queries is None) or not asked.index:
         raise Refusal(400, "request", 'Give an "index", and either a "query" or a list of "queries".')
-    planner, asker = gateway.planner, gateway.executor(call, relayed=NOT_OK).asker
-    if not planner.counts.documents(asker, asked.index):
-        gateway.require_read(call, asked.index)  # for the cluster's own refusal, if it has one
-        raise Refusal(403, "request", f'"{asked.index}" holds no document that you may read.')
-    targets = calibrated_targets(planner, asked.index)
-    if not (seen := [target for target in targets if planner.counts.documents(asker, target.index.name)]):
-        raise Refusal(403, "request", f'"{asked.index}" leads to no calibrated index that you may read.')
     queries = asked.queries or () if asked.query is None else [asked.query]
-    results = [query_classes(planner, seen, query, asked.top) for query in queries]
+    if len(queries) * asked.top > MAX_QUERY_CLASSES:
+        reason = f"A reply holds at most {MAX_QUERY_CLASSES:,} classes. Send fewer queries, or lower top."
+        raise Refusal(413, "request", reason)
+    classes = QueryClasses(current()[0].planner, _views(asked.index), asked.top)
+    results = list(map(classes.of, queries))
     return respond(json_reply({"results": results} if asked.query is None else results[0]))
+
+
+def _views(index: str) -> Iterator[View]:
+    """The calibrated indices in which the caller sees documents. With none, they are refused."""
+    gateway, call = current()
+    planner, asker = gateway.planner, gateway.executor(call, relayed=NOT_OK).asker
+    is_shown = False
+    if in_all := planner.counts.documents(asker, index):
+        is_alone = len(planner.catalog.indices(index)) == 1  # perhaps behind an alias that alone is theirs
+        for target in calibrated_targets(planner, index):
+            if seen := in_all if is_alone else planner.counts.documents(asker, target.index.name):
+                is_shown = True
+                yield target, seen
+    if not is_shown:
+        gateway.require_read(call, index)  # for the cluster's own refusal, if it has one
+        raise Refusal(403, "request", f'"{index}" holds no calibrated document that you may read.')
 
 
 @blueprint.post("/names")

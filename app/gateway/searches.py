@@ -16,10 +16,10 @@ from classmark.http.messages import Call, Refusal, Relayed, Reply
 from classmark.http.unrouted import likeness_of
 from classmark.mappings.cluster.connection import ClusterError
 from classmark.mappings.cluster.filter_path import filter_reply
-from classmark.retrieval.query.requests import Request, raw_members
+from classmark.retrieval.query.requests import Request, Response, raw_members
 from classmark.retrieval.route import RunsWhole
 from classmark.retrieval.routing.inquiry import Inquiry
-from classmark.retrieval.routing.pages import WRAPPING_MAY_CAUSE, Response, Send, Steps, run
+from classmark.retrieval.routing.pages import WRAPPING_MAY_CAUSE, Send, Steps, run
 from classmark.retrieval.routing.plan import KEY, Plan
 from classmark.retrieval.routing.state import Mode, check_mode
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from classmark.mappings.document.layout import ORDINAL
 from classmark.retrieval.cells.policy import TOP
 from classmark.retrieval.query.query_types import listed
-from classmark.retrieval.query.requests import Request
+from classmark.retrieval.query.requests import Request, Response
 from classmark.retrieval.route import RunsWhole
 from classmark.retrieval.routing.inquiry import Inquiry
-from classmark.retrieval.routing.pages import Response, run, steps_of
+from classmark.retrieval.routing.pages import run, steps_of
 from classmark.retrieval.routing.plan import Plan
 from classmark.retrieval.routing.planner import Planner
 from classmark.retrieval.verdicts.evidence import Comparison

@@ -7,11 +7,12 @@ from typing import Self
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from classmark.engine import modelfile
 from classmark.engine.distance import Vector
 from classmark.engine.errors import ClassmarkError
-from classmark.engine.text.keyword_table import build_table
+from classmark.engine.text.keyword_table import build_table, find_rows
 from classmark.engine.text.markup import plain_text
 from classmark.engine.text.tokeniser import hash_words, split_words
 from classmark.retrieval.cells.matrix import FEATURES, Cells, Reading, RoutingMatrix, read_query
@@ -33,6 +34,7 @@ from classmark.retrieval.route import Route, RunsWhole
 
 FORMAT = 2
 _MOST_UNKNOWN = 24
+_STEM, _ENDING = 5, 4  # characters, at least and at most
 _NARROWEST_CONDITION = 0.03  # of the posterior
 
 
@@ -91,16 +93,22 @@ class Router:
             out_of_vocabulary=_out_of_vocabulary(text, reading),
         )
 
-    def likeliest(self, text: str, count: int) -> list[tuple[str, float]]:
-        """The classes of the document that it describes, and their probabilities, if it has a known word."""
-        reading = self.read(text[:LONGEST_QUERY])
+    def class_probabilities(self, text: str, fewest: int) -> Vector:
+        """For the document that a query describes, from those of its words that `fewest` documents hold.
+
+        They are all 0 if it has no such word.
+        """
+        text = text[:LONGEST_QUERY]
+        words = hash_words((text,)).hashes
+        if (rows := find_rows(self.matrix.table, words)).min(initial=0) < 0:
+            rows = find_rows(self.matrix.table, words := self._nearest_known(text, words, rows))
+        if fewest > 1:
+            words = words[(rows >= 0) & (self.matrix.frequencies[rows] >= fewest)]
+        reading = read_query(self.matrix, self.cells, self.counted, words)
         if not reading.matches or not self.policies:
-            return []
+            return np.zeros(len(self.classes), np.float32)
         policy = self.policies.get(Length.of(reading)) or next(iter(self.policies.values()))
-        _, in_classes, _ = posteriors(reading.features, policy.class_vector, self.cells.ranks)
-        ranks = np.argpartition(-in_classes, min(count, len(in_classes)) - 1)[:count]
-        found = sorted(zip((-in_classes[ranks]).tolist(), ranks.tolist(), strict=True))
-        return [(self.classes[rank], -negated) for negated, rank in found if self.class_sizes[rank]]
+        return posteriors(reading.features, policy.class_vector, self.cells.ranks)[1] * (self.class_sizes > 0)
 
     def read(self, text: str) -> Reading:
         reading = read_query(self.matrix, self.cells, self.counted, hash_words((text,)).hashes)
@@ -117,6 +125,20 @@ class Router:
     @cached_property
     def class_sizes(self) -> Vector:
         return (np.bincount(self.cells.ranks, self.cells.shares) * self.documents).astype(np.float32)
+
+    def _nearest_known(
+        self, text: str, words: NDArray[np.uint64], rows: NDArray[np.int32]
+    ) -> NDArray[np.uint64]:
+        """An analyzer would find "orbit" for "orbiting", which calibration may never have seen."""
+        spelt, words = split_words(plain_text(text)), words.copy()
+        for place in np.flatnonzero(rows < 0)[:_MOST_UNKNOWN].tolist():
+            word = spelt[place].text
+            stems = hash_words(
+                word[:end] for end in range(len(word) - 1, max(len(word) - _ENDING, _STEM) - 1, -1)
+            ).hashes
+            for stem in stems[find_rows(self.matrix.table, stems) >= 0][:1]:
+                words[place] = stem
+        return words
 
     def _choose(self, in_cells: Vector, reading: Reading, policy: Policy, given: Circumstances) -> Chosen:
         price = policy.price(given.keep, given.must_pay) / (1 + 2 * given.changed)
@@ -166,6 +188,13 @@ class Router:
         policies = msgspec.convert(values["policies"], dict[str, Policy])
         counts = values["documents"], values["counted"], values["is_sorted"]
         return cls(tuple(values["classes"]), *counts, Cells(**cells), RoutingMatrix(**matrix), policies)
+
+
+def likeliest(probabilities: Vector, count: int) -> list[int]:
+    """The ranks of so many classes, in order, less those that have no chance."""
+    ranks = np.argpartition(-probabilities, min(count, len(probabilities)) - 1)[:count]
+    ranks = ranks[probabilities[ranks] > 0]
+    return list(ranks[np.lexsort((ranks, -probabilities[ranks]))].tolist())
 
 
 def _out_of_vocabulary(text: str, reading: Reading) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Search requests, and which may be routed. All that is not listed here runs whole."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -48,6 +48,10 @@ _FETCHING = frozenset({
 _TAKEN_FROM_URL = ("from", "size", "track_total_hits", "filter_path", "pretty")
 raw_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _READS_SCORES = re.compile(rb"top_hits|top_metrics|sampler|script|_score")
+
+
+Response = Mapping[str, Any]
+"""Its `hits` and `_shards` are values, and `hits.hits` is a list. All else, and each hit, may be raw JSON."""
 
 
 class Request(NamedTuple):
@@ -115,11 +119,17 @@ def members_of(member: Any) -> dict[str, Any]:
     return raw_members(member) if isinstance(member, msgspec.Raw) else dict(member)
 
 
+def is_complete(response: Response) -> bool:
+    return not (response["_shards"].get("failed") or value_of(response.get("timed_out")))
+
+
+def without(members: Mapping[str, Any], names: Container[str]) -> dict[str, Any]:
+    return {name: value for name, value in members.items() if name not in names}
+
+
 def without_fetch(request: Request) -> Request:
     """The request for the same hits and counts, with no more of a hit than its id."""
-    body, params = (
-        {name: value for name, value in part.items() if name not in _FETCHING} for part in request
-    )
+    body, params = (without(part, _FETCHING) for part in request)
     return Request(body | {"_source": False}, params)
 
 
@@ -156,7 +166,7 @@ def read_search(body: Mapping[str, Any], params: Mapping[str, str]) -> Search:
         is_cursor=any(sorts) or "pit" in body or "search_after" in body,
         is_rescored="rescore" in body,
         cut_by_score="min_score" in body,
-        explains=bool(body.get("explain")) or "explain" in params,
+        explains=str(params.get("explain", body.get("explain", False))).lower() != "false",
         absorbed=absorbed,
     )
 

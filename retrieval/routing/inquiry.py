@@ -5,18 +5,21 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from classmark.engine.distance import Vector
 from classmark.engine.text.tokeniser import hash_words
 from classmark.mappings.binding.binding import Binding
 from classmark.mappings.binding.indices import Index
-from classmark.retrieval.cells.policy import Length
+from classmark.retrieval.cells.policy import FLOOR, Length
 from classmark.retrieval.cells.router import Router
 from classmark.retrieval.query.query_types import QueryEvidence, read_evidence
-from classmark.retrieval.query.requests import COUNTING, DEFAULT_COUNT, Search
+from classmark.retrieval.query.requests import COUNTING, DEFAULT_COUNT, Search, without
 from classmark.retrieval.query.shapes import Shape, shape_of
 from classmark.retrieval.query.syntax import LONGEST_QUERY
 from classmark.retrieval.route import RunsWhole
 from classmark.retrieval.routing.filter_counts import Asker
 from classmark.retrieval.routing.state import Mode, RoutingState
+
+_ALL_BUT_DELETED = 0.9  # past this much change, an index is calibrated again
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,14 @@ class Target:
     state: RoutingState
     router: Callable[[], Router]
     """Raises `RunsWhole` if the index is not calibrated."""
+
+    def probabilities(self, query: str, seen: int) -> Vector:
+        """Of each class, for a caller who sees so many documents.
+
+        One who sees only a part must not learn from a rare word what another's document holds.
+        """
+        is_partial = seen < _ALL_BUT_DELETED * self.state.documents
+        return self.router().class_probabilities(query, fewest=FLOOR if is_partial else 1)
 
 
 @dataclass(frozen=True)
@@ -79,9 +90,7 @@ class Inquiry:
         """Without its facets or exact total. Sites often ask for those on a first page alone."""
         if not self.search.counts:
             return self
-        body, params = (
-            {key: it for key, it in part.items() if key not in COUNTING} for part in (self.body, self.params)
-        )
+        body, params = without(self.body, COUNTING), without(self.params, COUNTING)
         search = replace(self.search, aggregations=None, counted_to=DEFAULT_COUNT)
         return replace(self, body=body, params=params, search=search)
 

@@ -9,12 +9,18 @@ from typing import Any
 
 from classmark.retrieval.cells.policy import FLOOR
 from classmark.retrieval.query.candidates import for_counting
-from classmark.retrieval.query.requests import COUNTING, Request, value_of, without_fetch
+from classmark.retrieval.query.requests import (
+    COUNTING,
+    Request,
+    Response,
+    is_complete,
+    value_of,
+    without,
+    without_fetch,
+)
 from classmark.retrieval.query.syntax import Query
 from classmark.retrieval.routing.plan import KEY, Plan, filtered
 
-Response = Mapping[str, Any]
-"""Its `hits` and `_shards` are values, and `hits.hits` is a list. All else, and each hit, may be raw JSON."""
 Steps = Generator[Request, Response, dict[str, Any] | None]
 """Yields each request of one search, and is sent its response. Returns the answer, or None to run whole."""
 Send = Callable[[dict[int, Request]], Iterable[Response | None]]
@@ -44,7 +50,7 @@ def steps_of(plan: Plan, body: Mapping[str, Any], params: Mapping[str, str]) -> 
     asked = plan.search.request(body, params)
     answer: dict[str, Any] | None
     if plan.booster:
-        answer = plan.booster.answer(asked, (yield plan.booster.request(asked)))
+        answer = yield from plan.booster.steps(asked)
     elif plan.mode in ("boost", "shadow"):
         answer = dict((yield Request(plan.narrowed(asked.body), asked.params)))
     else:
@@ -119,7 +125,7 @@ def _paged(plan: Plan, asked: Request) -> Steps:
         "max_score": max(scores, default=None),
         "hits": [it for one in shown for it in one["hits"]["hits"]],
     }
-    worst = min(parts + counts, key=_is_complete)
+    worst = min(parts + counts, key=is_complete)
     return {
         **shown[-1],
         **{key: worst[key] for key in ("timed_out", "_shards") if key in worst},
@@ -154,13 +160,9 @@ def _counted(plan: Plan, asked: Request, first: Response) -> Generator[Request, 
 def _is_full(plan: Plan, first: Response) -> bool:
     """A short page would pass for the last one. A candidate that the query does not match has no score."""
     found = first["hits"]
-    if not _is_complete(first) or found["total"]["value"] < FLOOR or len(found["hits"]) < plan.search.size:
+    if not is_complete(first) or found["total"]["value"] < FLOOR or len(found["hits"]) < plan.search.size:
         return False
     return not plan.rescores or bool(value_of(found["hits"][-1])["_score"])
-
-
-def _is_complete(response: Response) -> bool:
-    return not (response["_shards"].get("failed") or value_of(response.get("timed_out")))
 
 
 def _exceeds(total: Mapping[str, Any], limit: int) -> bool:
@@ -173,7 +175,3 @@ def _shown(hits: Sequence[Mapping[str, Any]], collapsed_on: str | None) -> list[
     groups = [(hit.get("fields", {}).get(collapsed_on) or [None])[0] for hit in hits]
     named: Query = {"terms": {collapsed_on: [group for group in groups if group is not None]}}
     return [named, {"bool": {"must_not": {"exists": {"field": collapsed_on}}}}] if None in groups else [named]
-
-
-def without(members: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
-    return {name: value for name, value in members.items() if name not in names}

@@ -9,11 +9,11 @@ from functools import cached_property
 from typing import Any
 
 from classmark.mappings.document.layout import INDEXED_ORDINAL, ORDINAL
+from classmark.retrieval.boost.booster import Booster
 from classmark.retrieval.query.query_types import QueryEvidence
 from classmark.retrieval.query.requests import Search, value_of
 from classmark.retrieval.query.syntax import Query
 from classmark.retrieval.route import Route, Span
-from classmark.retrieval.routing.boosting import Booster
 from classmark.retrieval.routing.state import Mode
 
 OFF_PIN_BOOST = 0.9

@@ -11,14 +11,14 @@ from classmark.engine.distance import Vector
 from classmark.mappings.binding.catalog import Catalog
 from classmark.mappings.binding.indices import Index
 from classmark.mappings.cluster.connection import ClusterError
-from classmark.retrieval.cells.feedback import gains
-from classmark.retrieval.cells.router import Circumstances, tiny_router
+from classmark.retrieval.boost.booster import REORDERED, Booster
+from classmark.retrieval.boost.feedback import gains
+from classmark.retrieval.cells.router import Circumstances, likeliest, tiny_router
 from classmark.retrieval.query.field_catalog import FieldCatalog
 from classmark.retrieval.query.query_types import QueryEvidence
-from classmark.retrieval.query.requests import read_search
+from classmark.retrieval.query.requests import Request, read_search
 from classmark.retrieval.query.syntax import Query
 from classmark.retrieval.route import Route, RunsWhole
-from classmark.retrieval.routing.boosting import REORDERED, Booster
 from classmark.retrieval.routing.filter_counts import Asker, FilterCounts
 from classmark.retrieval.routing.inquiry import Inquiry, Target
 from classmark.retrieval.routing.keywords import keyword_options, keywords_for, warm_up_keywords
@@ -96,13 +96,13 @@ class Planner:
         search, lead, words = inquiry.search, inquiry.lead, inquiry.query.text
         if search.explains:
             raise RunsWhole("the cluster could not explain its scores")
-        self._visible(inquiry, lead)
-        router, fields = lead.router(), [target.binding.fields for target in inquiry.targets]
-        titles = dict.fromkeys(one.title for one in fields if one.title)
-        paths = *titles, *dict.fromkeys(path for one in fields for path in one.title_and_text)
-        booster = Booster(search, router, words, paths) if search.start < REORDERED else None
-        subjects = tuple(code for code, _ in router.likeliest(words, _SUBJECTS))
-        return Plan(search, inquiry.mode, booster=booster, subjects=subjects)
+        probabilities, router = lead.probabilities(words, self._visible(inquiry, lead)), lead.router()
+        subjects = tuple(router.classes[rank] for rank in likeliest(probabilities, _SUBJECTS))
+        fields = {target.index.name: target.binding.fields for target in inquiry.targets}
+        booster = Booster.of(search, Request(dict(inquiry.body), dict(inquiry.params)), router, words, fields)
+        return Plan(
+            search, inquiry.mode, booster=booster if search.start < REORDERED else None, subjects=subjects
+        )
 
     def options(self, inquiry: Inquiry) -> list[Option]:
         """Those that its shape may earn, beside classes."""
@@ -236,6 +236,7 @@ class Planner:
 def warm_up_routing() -> None:
     router = tiny_router()
     router.route("known not", Circumstances(0.95))
+    router.class_probabilities("known", 1)
     gains(router, "known", ["known"], [1.0])
     warm_up_keywords()
 

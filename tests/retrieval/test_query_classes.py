@@ -2,12 +2,12 @@ import json
 from statistics import fmean
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import classmark
 from classmark.engine.taxonomy import Taxonomy
-from classmark.retrieval.query_classes import query_classes
-from classmark.retrieval.routing.inquiry import Target
+from classmark.retrieval.query_classes import QueryClasses
 from tests import corpus
 from tests.cluster import run
 from tests.gateway_fixtures import send
@@ -33,20 +33,35 @@ def test_a_parent_is_named_only_where_it_is_sure_and_its_classes_are_not():
     taxonomy = Taxonomy(("sport.football", "sport.sailing", "food", "money"), parents, {"sport": "Sport"})
     planner = SimpleNamespace(catalog=SimpleNamespace(model=lambda _: SimpleNamespace(taxonomy=taxonomy)))
 
-    def index_of(documents, *probabilities):
-        router = SimpleNamespace(
-            likeliest=lambda *_: list(zip(taxonomy.classes, probabilities, strict=False))
-        )
-        return Target(None, SimpleNamespace(model=""), SimpleNamespace(documents=documents), lambda: router)
+    def answer(*indices, top=2):
+        views = [
+            (
+                SimpleNamespace(
+                    binding=SimpleNamespace(model=""), probabilities=lambda *_, own=own: np.array(own)
+                ),
+                seen,
+            )
+            for seen, *own in indices
+        ]
+        return QueryClasses(planner, views, top).of("")
 
-    def parent(*indices):
-        return query_classes(planner, indices, "", 2).get("parent")
-
-    assert parent(index_of(1, 0.4, 0.4, 0.1, 0.1)) == {"code": "sport", "name": "Sport", "probability": 0.8}
-    assert parent(index_of(1, 0.3, 0.3, 0.3, 0.1))["code"] == "leisure"
-    assert parent(index_of(1, 0.8, 0.2)) is parent(index_of(1, 0.5, 0, 0, 0.5)) is None
-    mixed = query_classes(planner, [index_of(3, 1.0), index_of(1, 0, 1.0), index_of(9)], "", 2)
+    assert answer((1, 0.4, 0.4, 0.1, 0.1), top=1)["parent"] == {
+        "code": "sport",
+        "name": "Sport",
+        "probability": 0.8,
+    }
+    assert answer((1, 0.3, 0.3, 0.3, 0.1))["parent"]["code"] == "leisure"
+    assert "parent" not in answer((1, 0.8, 0.2, 0, 0)) | answer((1, 0.5, 0, 0, 0.5))
+    mixed = answer((3, 1, 0, 0, 0), (1, 0, 1, 0, 0), (9, 0, 0, 0, 0), top=4)
     assert ([one["probability"] for one in mixed["classes"]], mixed["magnitude"]) == ([0.75, 0.25], 0.625)
+
+
+def test_an_unknown_word_counts_as_the_known_one_that_it_begins_with(client, calibrated):
+    known, longer = (
+        classmark.route(client, calibrated, query)["classes"]
+        for query in ("orbit the", "<b>Orbiting</b> the")
+    )
+    assert longer == known and len(known) == 5
 
 
 def test_a_query_of_unknown_words_has_no_class(client, calibrated):
@@ -74,8 +89,13 @@ def test_the_command_and_the_gateway_answer_as_python_does(
 
     assert posted(queries=queries).json() == {"results": wanted}
     assert posted(query=queries[0]).json() == wanted[0]
-    refused = posted(), posted(query="a", top=0), posted(query="a", index="absent")
-    assert [one.status for one in refused] == [400, 400, 404]
+    refused = (
+        posted(queries=["a"] * 999, top=999),
+        posted(),
+        posted(query="a", top=0),
+        posted(query="a", index="absent"),
+    )
+    assert [one.status for one in refused] == [413, 400, 400, 404]
 
 
 def test_an_index_that_is_not_calibrated_says_what_to_run(client, attached):

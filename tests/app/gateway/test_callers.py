@@ -111,11 +111,13 @@ def test_caller_who_is_shown_nothing_of_an_index_is_not_told_its_route(relay, ca
 
 
 def test_a_querys_classes_are_told_only_to_a_caller_who_sees_documents(relay, calibrated):
-    def asked(view):
-        body = {"index": f"{calibrated}*", "query": "orbit"}
+    def asked(view, query="orbit"):
+        body = {"index": f"{calibrated}*", "query": query}
         return send(relay.gateway_url, "POST", "/_classmark/route", body, {"x-view": view})
 
     assert asked("all").json()["classes"][0]["code"] == "science.space"
+    assert [bool(asked(view, "quokka").json()["classes"]) for view in ("all", "dull-space")] == [True, False]
+    assert asked("dull-space").json()["classes"][0]["code"] == "science.space"
     assert (asked("none").status, b"science" in asked("none").body) == (403, False)
 
 

@@ -168,7 +168,7 @@ def test_a_table_of_format_1_routes_the_plain_shapes_and_no_others(client, copie
     values = sections["router"].values
     values["format"] = 1
     for policy in values["policies"].values():  # it had nine features, and the last four count as these do
-        weights = policy["weights"]
+        weights, _ = policy["weights"], policy.pop("class_weights")
         policy["weights"] = [
             own + later for own, later in zip(weights[:4], weights[9:], strict=True)
         ] + weights[4:9]
@@ -178,3 +178,4 @@ def test_a_table_of_format_1_routes_the_plain_shapes_and_no_others(client, copie
     for query in SPACE, {"match": {"text": "orbit planet"}}:
         assert searcher.search(copied, {"query": query})["classmark"]["mode"] == "filter"
     assert "classmark" not in searcher.search(copied, boosted("orbit planet"))
+    assert searcher.route(copied, "orbit planet")["classes"][0]["code"] == "science.space"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from classmark.engine.text.keyword_table import build_table
 from classmark.engine.text.tokeniser import hash_words
-from classmark.retrieval.cells.feedback import gains
+from classmark.retrieval.boost.feedback import gains
 from classmark.retrieval.cells.router import tiny_router
 
 HELD = {"the": 990, "planet": 40, "planets": 25, "orbit": 60, "butter": 30, "oven": 20, "échelle": 5, "of": 0}

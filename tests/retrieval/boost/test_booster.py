@@ -61,12 +61,32 @@ def test_hits_hold_what_was_asked_for_and_nothing_else(client, calibrated, boost
         {"rescore": {"query": {"rescore_query": {"match": {"text": "comet"}}}}},
         {"explain": True},
         {"stored_fields": "_none_"},
+        {"stored_fields": ["*"]},
+        {"script_fields": {"text": {"script": "1"}}},
     ],
 )
-def test_a_search_with_an_order_of_its_own_is_left_alone(client, calibrated, boosted, own):
+def test_a_search_whose_order_or_fields_would_be_spoilt_is_left_alone(client, calibrated, boosted, own):
     answer = boosted({"query": SPACE, **own})
     assert "classmark" not in answer
     assert answer["hits"] == client.search(index=calibrated, body={"query": SPACE, **own})["hits"]
+
+
+def test_a_long_page_is_the_same_as_the_short_ones(boosted):
+    long, *short = (
+        boosted({"query": SPACE, "from": start, "size": size})
+        for start, size in ((5, 295), (5, 145), (150, 150))
+    )
+    assert long["hits"]["hits"] == [hit for page in short for hit in page["hits"]["hits"]]
+
+
+def test_hits_of_an_index_that_keeps_no_source_are_not_lost(client, calibrated, index):
+    client.indices.create(index=index, body={"mappings": {"_source": {"enabled": False}}})
+    client.index(index=index, id="bare", body={"text": "quokka"}, refresh=True)
+    body = {"query": {"match": {"text": "quokka"}}}
+    assert by_id(classmark.search(client, f"{calibrated},{index}", body, mode="boost")).keys() == {
+        "rare",
+        "bare",
+    }
 
 
 def test_a_search_that_finds_nothing_is_answered(boosted):

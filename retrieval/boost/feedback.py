@@ -1,6 +1,6 @@
 """Ranks a search's best hits again by what they are about. Pure.
 
-The hits that fit the query best form a class of their own, and each hit gains by its likeness to that class.
+The hits that fit the query best define its subject, and each hit gains by its likeness to them.
 Words count as one if they begin alike, so that an index without stemming gains that too.
 """
 
@@ -19,15 +19,15 @@ CHARACTERS_READ = 4000  # of each hit
 _STEM = 6  # characters
 # The most that each adds to the logarithm of a score. They were chosen on the Cranfield and CISI queries,
 # and held to what costs nothing in searches for one known document.
-_BY_BM25, _BY_COSINE, _BY_CLASS = 0.6, 0.2, 1.2
-_SHARPNESS = 12  # a hit with nine tenths of the best score has a quarter of its say in the class
+_BY_BM25, _BY_COSINE, _BY_LIKENESS = 0.6, 0.2, 1.2
+_SHARPNESS = 12  # a hit with nine tenths of the best score has a quarter of its say
 _OWN_LIKENESS = 0.6  # at 1 the best hit could never be overtaken, and at 0 it would always be
 
 Values = NDArray[np.float64]
 
 
 def gains(router: Router, query: str, texts: Sequence[str], scores: Sequence[float]) -> Values:
-    """What to multiply each hit's score by, from 1 up. One that shows no text keeps its place."""
+    """What to multiply each hit's score by, from 1 up. One that shows no text gets the median."""
     hits = len(texts)
     words = read_vocabulary([*texts, query], CHARACTERS_READ)
     rows, stems, repeats, held = _count_stems(
@@ -53,7 +53,7 @@ def gains(router: Router, query: str, texts: Sequence[str], scores: Sequence[flo
 
     say = _of_best(np.array(scores) * np.exp(fit) * has_text) ** _SHARPNESS
     likeness = by_row(by_stem(weights * np.append(say, 0)[rows]) * weights) - (1 - _OWN_LIKENESS) * say
-    found = np.exp(fit + _BY_CLASS * _of_best(likeness))
+    found = np.exp(fit + _BY_LIKENESS * _of_best(likeness))
     return found if has_text.all() else np.where(has_text, found, np.median(found[has_text]))
 
 
