@@ -4,14 +4,13 @@ A search is read, planned, kept off our fields, sent, and perhaps audited. Sendi
 the search, as bytes or as values, alone or in a batch.
 """
 
+import json
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
-
-import msgspec
 
 from classmark.engine.errors import ClassmarkError
 from classmark.mappings.cluster.connection import Caller, path_of
@@ -102,7 +101,7 @@ class Executor:
         for sent, sent_params in requests:
             status, content = self.caller.send("POST", path, sent_params, encode_exactly(sent))
             if status == 200:
-                response: Response = msgspec.json.decode(content)
+                response: Response = json.loads(content)  # a source may hold what msgspec refuses
                 return response
             if status not in WRAPPING_MAY_CAUSE:
                 raise RunsWhole(f"the cluster refused a search of ours (HTTP {status})")

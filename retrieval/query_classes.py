@@ -11,7 +11,6 @@ from classmark.engine.errors import ClassmarkError
 from classmark.engine.taxonomy import Taxonomy
 from classmark.mappings.binding.binding import not_attached
 from classmark.retrieval.cells.router import likeliest
-from classmark.retrieval.query.syntax import LONGEST_QUERY
 from classmark.retrieval.routing.inquiry import Target
 from classmark.retrieval.routing.planner import MOST_INDICES, Planner
 
@@ -42,18 +41,16 @@ class QueryClasses:
     """The indices that have the first one's model have a say, in proportion to their documents."""
 
     def __init__(self, planner: Planner, views: Iterable[View], top: int) -> None:
-        if not 1 <= top <= MOST_CLASSES:
-            raise ClassmarkError(f"top is {top}. Ask for 1 to {MOST_CLASSES:,} classes.")
+        if not (isinstance(top, int) and 1 <= top <= MOST_CLASSES):
+            raise ClassmarkError(f"top is {top!r}. Ask for 1 to {MOST_CLASSES:,} classes.")
         largest = list(islice(views, MOST_INDICES))
         model = largest[0][0].binding.model
         self._views = [view for view in largest if view[0].binding.model == model]
         self._taxonomy, self._top = planner.catalog.model(model).taxonomy, top
 
     def of(self, query: str) -> dict[str, Any]:
-        if not isinstance(query, str) or len(query) > LONGEST_QUERY:
-            raise ClassmarkError(
-                f"A query is one text of up to {LONGEST_QUERY:,} characters. Give its words."
-            )
+        if not isinstance(query, str):
+            raise ClassmarkError("A query is one text. Give its words, and ask for each of several in turn.")
         taxonomy = self._taxonomy
         found = sum(seen * target.probabilities(query, seen) for target, seen in self._views)
         found = np.asarray(found / (np.sum(found) or 1))

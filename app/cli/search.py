@@ -62,10 +62,10 @@ def calibrate(
     as_json: bool,
 ) -> None:
     """Measure what routing keeps and saves on INDEX, and route its searches where that pays."""
-    from classmark.files.queries import read_queries, read_template
+    from classmark.files.queries import read_query_log, read_template
     from classmark.retrieval.calibration.calibrate import calibrate
 
-    log = read_queries(queries, encoding).values() if queries else None
+    log = read_query_log(queries, encoding) if queries else None
     bodies = [read_template(path, encoding) for path in searches]
     reports = calibrate(
         client, index, log, searches=bodies, keep=keep, route_facets=route_facets, mode=mode, track=progress

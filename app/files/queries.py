@@ -17,7 +17,17 @@ LONGEST_SEARCH = 1 << 20  # characters
 _REQUEST_LINE = re.compile(r"\A(\s*)(?:GET|POST) [^\s?]*_search *$", re.MULTILINE)
 _QUERY_COLUMNS = {
     "id": ("query_id", "qid", "id", "_id", "topic_id"),
-    "text": ("query", "text", "query_text", "question", "q", "queries", "search_term", "title"),
+    "text": (
+        "query",
+        "text",
+        "query_text",
+        "question",
+        "q",
+        "queries",
+        "top_queries",
+        "search_term",
+        "title",
+    ),
 }
 _NUMBERED = re.compile(r"([A-Za-z_-]*)(\d+) +(.+)")
 _TOPIC = re.compile(r"<num>\s*(?:Number:)?\s*([^\s<]+).*?<title>\s*(?:Topic:)?([^<]*)", re.DOTALL)
@@ -48,7 +58,19 @@ def read_template(path: str | os.PathLike[str], encoding: str | None = None) -> 
 
 def read_queries(path: str | os.PathLike[str], encoding: str | None = None) -> dict[str, str]:
     """Each query's text by its id. Queries with no ids are numbered from 1."""
-    name = name_of(os.fspath(path))
+    queries: dict[str, str] = {}
+    for row, key, text in _keyed_queries(path, encoding):
+        if queries.setdefault(key, text) != text:
+            refuse(Broken(row.where, f'The id "{key}" belongs to an earlier query. Give each its own.'))
+    return queries
+
+
+def read_query_log(path: str | os.PathLike[str], encoding: str | None = None) -> list[str]:
+    """The texts alone. What stands beside them, such as a date or a user, may repeat."""
+    return [text for _, _, text in _keyed_queries(path, encoding)]
+
+
+def _keyed_queries(path: str | os.PathLike[str], encoding: str | None) -> list[tuple[Row, str, str]]:
     rows = [
         refuse(it) if isinstance(it, Broken) else it
         for it in read_rows(os.fspath(path), _QUERY_COLUMNS, encoding)
@@ -58,20 +80,18 @@ def read_queries(path: str | os.PathLike[str], encoding: str | None = None) -> d
         pairs = list(_by_shape(rows))
     lines = [text for identifier, text in pairs if identifier is None and isinstance(text, str)]
     if len(lines) == len(pairs) > 0 and (found := _ids_in_text(lines)):
-        return found
-    queries: dict[str, str] = {}
+        return [(rows[0], *pair) for pair in found.items()]
+    queries = []
     for number, (row, (identifier, text)) in enumerate(zip(rows, pairs, strict=True), 1):
         if identifier is None and (text is None or text == ""):
             continue  # logs hold empty searches
         if not isinstance(text, str) or not text.strip():
             remedy = 'Put it in a field named "query", or remove the line.'
             refuse(Broken(row.where, f"There is no query here. {remedy}"))
-        key = str(number if identifier is None else identifier).strip()
-        if queries.setdefault(key, text.strip()) != text.strip():
-            refuse(Broken(row.where, f'The id "{key}" belongs to an earlier query. Give each its own.'))
+        queries.append((row, str(number if identifier is None else identifier).strip(), text.strip()))
     if not queries:
         raise ClassmarkError(
-            f'{name} has no queries. Write one a line, or put them in a field named "query".'
+            f'{name_of(os.fspath(path))} has no queries. Write one a line, or put them in a field named "query".'
         )
     return queries
 

@@ -11,6 +11,7 @@ import msgspec
 
 from classmark.engine.errors import ClassmarkError
 from classmark.gateway import fieldless, msearch
+from classmark.gateway.surrogates import masked, unmasked
 from classmark.http.context import Gateway, log
 from classmark.http.messages import Call, Refusal, Relayed, Reply
 from classmark.http.unrouted import likeness_of
@@ -61,8 +62,8 @@ def handle(gateway: Gateway, call: Call) -> Reply:
         reply = searches.send(call)
         if mode is None and reply.status == 200 and (inquiry := searches.settled_whole()):
             gateway.unrouted.add(likeness, inquiry)
-    elif "pretty" in params and reply.status == 200:
-        reply = reply.with_json(reply.content(), call)
+    elif reply.status == 200:
+        reply = unmasked(reply.with_json(reply.content(), call) if "pretty" in params else reply)
     if reply.status == 200:
         searches.audit()
     return reply
@@ -125,7 +126,7 @@ class _Searches:
             return None
         for at, answer in answers.items():
             settled[at] = msgspec.json.encode(answer)
-        reply = msearch.completed(self.send, self._call, pairs, self._replies[0], settled)
+        reply = msearch.completed(self._send_masked, self._call, pairs, self._replies[0], settled)
         is_routed = answers and reply.status == 200
         return reply.with_header(HEADER, _header(answers[min(answers)][KEY])) if is_routed else reply
 
@@ -152,8 +153,12 @@ class _Searches:
         except RunsWhole:
             return None
 
-    def _send_routed(self, call: Call) -> Reply | None:
+    def _send_masked(self, call: Call) -> Reply:
         reply = self.send(call)
+        return masked(reply) if reply.status == 200 else reply
+
+    def _send_routed(self, call: Call) -> Reply | None:
+        reply = self._send_masked(call)
         if reply.status in WRAPPING_MAY_CAUSE:
             return None
         if reply.status != 200:

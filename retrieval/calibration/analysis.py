@@ -19,6 +19,7 @@ from classmark.mappings.document.sources import SourceFields
 from classmark.retrieval.cells.matrix import TITLE_SALT
 
 MOST_WORDS = 200_000  # the commonest. Rarer ones stand for themselves
+_MOST_STEMMED = 50_000  # an index with more words has seen most of their forms
 _AT_ONCE = 1000  # the cluster gives at most 10,000 tokens
 _MOST_TOKENS = 3  # for a word, on average. An analyzer that makes more cuts words into n-grams
 _MOST_MATCHED = 50
@@ -45,6 +46,7 @@ class Analysis:
         views = (np.uint64(0), whole), (TITLE_SALT, in_titles)
         self._views = [(salt, pairs) for salt, pairs in views if pairs - _STANDARD]
         self._spellings: dict[int, str] = {}
+        self._tokens: dict[tuple[str, int], list[str]] = {}  # by analyzer and number of spelling
         self._asked = [*_synonyms(definition.settings.get("analysis", {})), *log]
 
     def read(self, texts: Iterable[str], limit: int) -> None:
@@ -56,8 +58,8 @@ class Analysis:
                     self._spellings[hashed] = words.spell(number)
 
     def query_keys(self) -> NDArray[np.uint64]:
-        """Keywords that may be in queries and in no document: those of the log, and the index's synonyms."""
-        texts = self._asked if self._views else []
+        """Keywords that may be in queries and in no document: those of the log, synonyms, and stems."""
+        texts = [*self._asked, *sorted(self._stems())] if self._views else []
         self.read(texts, 10_000)
         hashes = read_vocabulary(texts, 10_000).hashes
         return np.concatenate([hashes[:0], *(hashes ^ salt for salt, _ in self._views)])
@@ -65,7 +67,7 @@ class Analysis:
     def matches(self, table: KeywordTable, keywords: int, first: NDArray[np.uint64]) -> Matches | None:
         """For a table with the commonest keywords first. Those of `first` are analyzed in any case."""
         hashes = np.array(list(self._spellings), np.uint64)
-        spellings, tokens = list(self._spellings.values()), dict[tuple[str, int], list[str]]()
+        spellings, tokens = list(self._spellings.values()), self._tokens
         found, dropped = sparse.csr_array((keywords, keywords), dtype=np.bool_), np.zeros(keywords, np.bool_)
         unread = np.ones(keywords, np.bool_)
         for salt, pairs in self._views:
@@ -74,7 +76,7 @@ class Analysis:
             words = order[rows[order] >= 0][:MOST_WORDS].tolist()
             silent = np.ones(len(words), np.bool_)
             for pair in sorted(pairs):
-                if not all(self._analyze(name, words, spellings, tokens) for name in pair):
+                if not all(self._analyze(name, words, spellings) for name in pair):
                     continue
                 numbers: dict[str, int] = {}
                 indexed, searched = ([tokens[name, word] for word in words] for name in pair)
@@ -94,10 +96,18 @@ class Analysis:
             sparse.csr_array(found + sparse.diags_array(~dropped, dtype=np.bool_), dtype=np.int32), dropped
         )
 
-    def _analyze(
-        self, analyzer: str, words: list[int], spellings: list[str], tokens: dict[tuple[str, int], list[str]]
-    ) -> bool:
+    def _stems(self) -> set[str]:
+        """A form of a word that no document has is then known by its beginning."""
+        spellings = list(self._spellings.values())
+        words = list(range(min(len(spellings), _MOST_STEMMED)))
+        searching = {name for _, pairs in self._views for _, name in pairs - _STANDARD}
+        analyzers = [name for name in sorted(searching) if self._analyze(name, words, spellings)]
+        stems = {token for name in analyzers for word in words for token in self._tokens[name, word]}
+        return stems.difference(spellings)
+
+    def _analyze(self, analyzer: str, words: list[int], spellings: list[str]) -> bool:
         """Add each word's tokens. False if we may not ask, or if the analyzer does not keep words whole."""
+        tokens = self._tokens
         new = [word for word in words if (analyzer, word) not in tokens]
         for start in range(0, len(new), _AT_ONCE):
             batch = new[start : start + _AT_ONCE]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,7 @@ from classmark.retrieval.query.syntax import Query
 SOURCES = 1200  # documents that queries are drawn from
 _FEWEST_SOURCES = 400  # do for a small index. They prove wider routes, where narrow ones would save no time
 _ENOUGH_LOGGED = 300  # of one length, to do without drawn queries
+_ENOUGH_TITLED = 150
 _MOST_IN_TITLES = 700
 _MOST_CLAUSES = 800  # clusters refuse a query of over 1,024
 _HELD_OUT_AT_ONCE = 0.04  # of the documents
@@ -101,10 +102,14 @@ class Experiment:
         return trials
 
     def described(self, length: Length) -> Iterator[tuple[Reading, int]]:
-        """Each drawn query as a router that never counted its document reads it, and that document's cell."""
+        """Drawn queries as read by routers that never counted their documents, and those documents' cells.
+
+        Those made from titles will do alone if they are enough, since people choose words as titles do.
+        """
         cells = {source.copies[0].id: source.cell for source in self._sources}
-        for query in self._drawn[length]:
-            yield self._folds[query.source].read(query.text), cells[str(query.source)]
+        titled = [query for query in self._by_subject[length] if query.style.startswith("title")]
+        for query in titled if len(titled) >= _ENOUGH_TITLED else self._by_subject[length]:
+            yield self._folds[query.source].read_subject(query.text), cells[str(query.source)]
 
     def held_out(
         self, lengths: dict[Length, list[Drawn]], policies: dict[str, Policy]
@@ -143,6 +148,17 @@ class Experiment:
         return self._by_length(
             draw_queries(sources, self.router.matrix, self.router.counted, most_words, self._random)
         )
+
+    @cached_property
+    def _by_subject(self) -> defaultdict[Length, list[Drawn]]:
+        """By their length without stop words."""
+        lengths = defaultdict(list)
+        for query in chain.from_iterable(self._drawn.values()):
+            if (reading := self._folds[query.source].read_subject(query.text)).matches:
+                lengths[Length.of(reading)].append(query)
+        for some in lengths.values():
+            self._random.shuffle(some)
+        return lengths
 
     @cached_property
     def _copies(self) -> dict[str | None, frozenset[str]]:

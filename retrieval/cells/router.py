@@ -18,6 +18,7 @@ from classmark.engine.text.tokeniser import hash_words, split_words
 from classmark.retrieval.cells.matrix import FEATURES, Cells, Reading, RoutingMatrix, read_query
 from classmark.retrieval.cells.policy import (
     FLOOR,
+    SHORT_WORDS,
     WIDEST_ROUTE,
     Chosen,
     Length,
@@ -34,7 +35,7 @@ from classmark.retrieval.route import Route, RunsWhole
 
 FORMAT = 2
 _MOST_UNKNOWN = 24
-_STEM, _ENDING = 5, 4  # characters, at least and at most
+_STEM, _ENDING = 4, 4  # characters, at least and at most
 _NARROWEST_CONDITION = 0.03  # of the posterior
 
 
@@ -94,21 +95,23 @@ class Router:
         )
 
     def class_probabilities(self, text: str, fewest: int) -> Vector:
-        """For the document that a query describes, from those of its words that `fewest` documents hold.
-
-        They are all 0 if it has no such word.
-        """
-        text = text[:LONGEST_QUERY]
-        words = hash_words((text,)).hashes
-        if (rows := find_rows(self.matrix.table, words)).min(initial=0) < 0:
-            rows = find_rows(self.matrix.table, words := self._nearest_known(text, words, rows))
-        if fewest > 1:
-            words = words[(rows >= 0) & (self.matrix.frequencies[rows] >= fewest)]
-        reading = read_query(self.matrix, self.cells, self.counted, words)
+        """For the document that a query describes. They are all 0 if it has no word that tells."""
+        reading = self.read_subject(text[:LONGEST_QUERY], fewest)
         if not reading.matches or not self.policies:
             return np.zeros(len(self.classes), np.float32)
         policy = self.policies.get(Length.of(reading)) or next(iter(self.policies.values()))
         return posteriors(reading.features, policy.class_vector, self.cells.ranks)[1] * (self.class_sizes > 0)
+
+    def read_subject(self, text: str, fewest: int = 1) -> Reading:
+        """Of the words that at least `fewest` documents hold, less the stop words that most do."""
+        words = hash_words((text,)).hashes
+        if (rows := find_rows(self.matrix.table, words)).min(initial=0) < 0:
+            rows = find_rows(self.matrix.table, words := self._nearest_known(text, words, rows))
+        held = self.matrix.frequencies[rows]
+        words = words[(rows >= 0) & (held >= fewest) & (held <= self.counted / 2)]
+        if len(words) > SHORT_WORDS and len(distinct := np.unique(words)) <= SHORT_WORDS:
+            words = distinct  # to say a few words again tells no more
+        return read_query(self.matrix, self.cells, self.counted, words)
 
     def read(self, text: str) -> Reading:
         reading = read_query(self.matrix, self.cells, self.counted, hash_words((text,)).hashes)

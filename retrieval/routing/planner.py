@@ -30,7 +30,7 @@ from classmark.retrieval.verdicts.options import SPLIT, Option
 
 MOST_INDICES = 12  # routed in one search; the smaller ones beyond these are searched whole
 _MOST_REWARDS = 6
-_SUBJECTS = 3  # that a boosted search reports
+_SUBJECTS, _UNLIKELIER = 3, 5  # a boosted search reports so many classes, down to a fifth of the first
 _OUTGROWN = 0.3  # of a class's counted documents
 
 
@@ -97,7 +97,8 @@ class Planner:
         if search.explains:
             raise RunsWhole("the cluster could not explain its scores")
         probabilities, router = lead.probabilities(words, self._visible(inquiry, lead)), lead.router()
-        subjects = tuple(router.classes[rank] for rank in likeliest(probabilities, _SUBJECTS))
+        likely = probabilities * (probabilities >= probabilities.max() / _UNLIKELIER)
+        subjects = tuple(router.classes[rank] for rank in likeliest(likely, _SUBJECTS))
         fields = {target.index.name: target.binding.fields for target in inquiry.targets}
         booster = Booster.of(search, Request(dict(inquiry.body), dict(inquiry.params)), router, words, fields)
         return Plan(

@@ -56,12 +56,10 @@ def test_a_parent_is_named_only_where_it_is_sure_and_its_classes_are_not():
     assert ([one["probability"] for one in mixed["classes"]], mixed["magnitude"]) == ([0.75, 0.25], 0.625)
 
 
-def test_an_unknown_word_counts_as_the_known_one_that_it_begins_with(client, calibrated):
-    known, longer = (
-        classmark.route(client, calibrated, query)["classes"]
-        for query in ("orbit the", "<b>Orbiting</b> the")
-    )
-    assert longer == known and len(known) == 5
+def test_endings_stop_words_and_repeats_do_not_change_a_querys_classes(client, calibrated):
+    queries = "orbit", "<b>Orbiting</b> the", "orbit " * 30
+    first, *others = (classmark.route(client, calibrated, query)["classes"] for query in queries)
+    assert others == [first, first] and len(first) == 5
 
 
 def test_a_query_of_unknown_words_has_no_class(client, calibrated):
@@ -78,7 +76,7 @@ def test_the_command_and_the_gateway_answer_as_python_does(
     queries = ["orbit comet", "garlic", "bank loan"]
     wanted = [classmark.route(client, calibrated, query, top=3) for query in queries]
     assert [one["classes"][0]["code"] for one in wanted] == ["science.space", "food", "money"]
-    (tmp_path / "log.txt").write_text("\n".join(queries[1:]))
+    (tmp_path / "log.txt").write_text("".join(f"2024-01-01\t{query}\n" for query in queries[1:]))
     options = "--queries", tmp_path / "log.txt", "--top", 3, "--url", node_url
     printed = run("route", calibrated, queries[0], *options, "--json").stdout
     assert list(map(json.loads, printed.splitlines())) == wanted

@@ -180,7 +180,8 @@ def test_queries_are_read_with_the_indexs_stems_synonyms_and_stop_words(client, 
     steps = classmark.Searcher(client).explain(index, "spaceship rocket orbiting the").steps
     assert [step.supports for step in steps[:3]] == ["science.space"] * 3
     assert (steps[0].documents, steps[3].documents) == (steps[1].documents, 0)
-    assert classmark.route(client, index, "spaceship")["classes"][0]["code"] == "science.space"
+    for unseen in "spaceship", "telescoping":  # a synonym, and a form of "telescope"
+        assert classmark.route(client, index, unseen)["classes"][0]["code"] == "science.space"
     routed = classmark.search(client, index, "spaceship the")
     assert routed["classmark"]["share"] < 0.5
     assert (
