@@ -109,7 +109,8 @@ def _calibrated(
 
     probabilities = rescaling.probabilities(odds) * filled
     order = np.argsort(-probabilities, axis=1, kind="stable")
-    probabilities, right = (np.take_along_axis(it, order, 1) for it in (probabilities, found.right))
+    probabilities = np.take_along_axis(probabilities, order, 1)
+    right = np.take_along_axis(found.right, order, 1)
     thresholds = thresholds_for(probabilities, right, precision, float(found.labels.mean()))
     sure, given = probabilities[:, 0] >= thresholds.classified, probabilities >= thresholds.further
     given[:, 0] = filled[:, 0]
