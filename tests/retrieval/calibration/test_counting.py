@@ -1,9 +1,14 @@
+from types import SimpleNamespace
+
 import numpy as np
 
 from classmark.engine.text.keyword_table import find_rows
 from classmark.engine.text.tokeniser import hash_words
 from classmark.mappings.document.ordinal import class_span, first_ordinal, labelled_ordinal, ordinals
 from classmark.retrieval.calibration.counting import CellCounts, CellCutter, Document, UsualLengths
+from classmark.retrieval.routing.matrix import FEATURES
+from classmark.retrieval.routing.policy import Length, Point, Policy
+from classmark.retrieval.routing.router import Circumstances, Router
 from tests import corpus
 
 
@@ -52,3 +57,23 @@ def test_leaving_a_document_out_equals_never_counting_it(model):
 
     assert vectors(subtracted) == vectors(never)
     assert vectors(subtracted)[-1] == ([], [])
+
+
+def test_a_class_with_no_cell_is_searched_once_it_has_documents():
+    model = SimpleNamespace(id="0" * 16, classes=tuple(map(str, range(100_000))))
+    documents = [
+        Document("", labelled_ordinal(model, rank), "", f"word{rank}") for rank in (0, 70_000, 80_000)
+    ]
+    scales, cutter = UsualLengths.of(documents), CellCutter(model, 3)
+    tallies = [part for one in documents for part in scales.tally([one] * 40, cutter.cell_of(one))]
+    cells = cutter.finish()
+    assert cells.ranks.tolist() == [0, 70_000, 80_000, 99_999]
+    policies = {Length.VAGUE: Policy([1.0] * FEATURES, 0.0, [Point(1.0, 1.0, 1.0, 0.5)])}
+    router = Router(model.classes, 120, 120, True, cells, CellCounts(tallies, cells).matrix(), policies)
+
+    def skips_it(outgrown):
+        route = router.route("word0", Circumstances(0.95, outgrown=outgrown))
+        return any(start <= labelled_ordinal(model, 75_000) < end for start, end in route.skipped)
+
+    assert skips_it(None)
+    assert not skips_it(np.arange(100_000) == 75_000)

@@ -94,3 +94,11 @@ def test_a_failed_shard_is_shown_once_the_first_page_is_decided():
 @pytest.mark.parametrize("mode", ["boost", "shadow"])
 def test_modes_that_drop_nothing_keep_exact_totals(mode):
     assert answer({"query": QUERY}, response(2), mode=mode)["hits"] == response(2)["hits"]
+
+
+def test_a_route_through_thousands_of_classes_reports_the_likeliest():
+    route = Route((), tuple(map(str, range(5000))), 0.5, excludes=True)
+    report = Plan(
+        read_search({"query": QUERY}, {}), "filter", (Restriction(route, None, True),), 0.5
+    ).report()
+    assert (report["classes"], report["more_classes"]) == (list(route.classes[:200]), 4800)
