@@ -90,9 +90,8 @@ def _keyed_queries(path: str | os.PathLike[str], encoding: str | None) -> list[t
             refuse(Broken(row.where, f"There is no query here. {remedy}"))
         queries.append((row, str(number if identifier is None else identifier).strip(), text.strip()))
     if not queries:
-        raise ClassmarkError(
-            f'{name_of(os.fspath(path))} has no queries. Write one a line, or put them in a field named "query".'
-        )
+        remedy = 'Write one a line, or put them in a field named "query".'
+        raise ClassmarkError(f"{name_of(os.fspath(path))} has no queries. {remedy}")
     return queries
 
 

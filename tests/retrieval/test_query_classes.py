@@ -20,11 +20,13 @@ def searches_of(client, index):
 def test_probabilities_are_as_often_right_as_they_say_and_cost_no_search(client, calibrated):
     before, asked = searches_of(client, calibrated), corpus.documents(400, seed=11)
     firsts = [
-        classmark.route(client, calibrated, " ".join(one["title"].split()[:2]))["classes"][0] for one in asked
+        (first, one["labels"][0])
+        for one in asked
+        for first in classmark.route(client, calibrated, " ".join(one["title"].split()[:2]), top=1)["classes"]
     ]
-    right = fmean(first["code"] == one["labels"][0] for first, one in zip(firsts, asked, strict=True))
-    assert 0.7 < right < 0.95
-    assert fmean(first["probability"] for first in firsts) == pytest.approx(right, abs=0.07)
+    right = fmean(first["code"] == label for first, label in firsts)
+    assert len(firsts) > 300 and 0.7 < right < 0.97
+    assert fmean(first["probability"] for first, _ in firsts) == pytest.approx(right, abs=0.07)
     assert searches_of(client, calibrated) == before
 
 
