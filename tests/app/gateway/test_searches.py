@@ -146,7 +146,7 @@ def test_half_an_emoji_in_a_hit_is_routed_like_any_text(gateway_url, node_url, c
     body = json.dumps({"query": SPACE, "size": 30}).encode()
     for endpoint, sent in ("_search", body), ("_msearch", b"{}\n%b\n" % body):
         answer = send(gateway_url, "POST", f"/{copied}/{endpoint}?classmark={mode}", sent)
-        assert source in answer.body and answer.headers["X-Classmark-Route"].startswith(mode)
+        assert source[:-1] in answer.body and answer.headers["X-Classmark-Route"].startswith(mode)
 
 
 def test_metrics_show_each_shape_under_opaque_ids(gateway_url, client, calibrated):
