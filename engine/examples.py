@@ -203,6 +203,7 @@ def held_out(
     texts, found = np.bincount(truth, minlength=len(classes)), np.bincount(truth, right, len(classes))
     # Smoothed, so that a class with one missed text does not outrank one with hundreds.
     order = np.argsort((found + 2) / (texts + 2), kind="stable")[:_WEAKEST]
-    weakest = [(classes[n], float(found[n] / texts[n]), int(texts[n])) for n in order if found[n] < texts[n]]
+    missed = [n for n in order if found[n] < texts[n] and classes[n] != REST]
+    weakest = [(classes[n], float(found[n] / texts[n]), int(texts[n])) for n in missed]
     precision = float(right[sure].mean()) if sure.any() else None
     return HeldOut(len(truth), float(right.mean()), float(sure.mean()), precision, weakest)

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from classmark.engine.errors import ClassmarkError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MAGIC = b"CLASSMRK"
 _CONTENT = len(_MAGIC) + 32
 _ALIGNMENT = 64

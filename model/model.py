@@ -16,7 +16,7 @@ from classmark.engine.result import MOST_RANKED, Result
 from classmark.engine.taxonomy import Taxonomy
 from classmark.engine.text.markup import plain_text
 from classmark.model.overrides import Overrides
-from classmark.model.provenance import NOT_MEASURED, RULES_NOT_MEASURED, Provenance
+from classmark.model.provenance import NOT_MEASURED, Provenance, WithProvenance
 from classmark.topics.columns import Columns, as_column, columns_of
 from classmark.topics.evidence import Evidence, explain_topics
 from classmark.topics.rules import Rules
@@ -38,13 +38,13 @@ class Model:
         *,
         title_field: str | None = "title",
         text_field: str | Sequence[str] = "text",
-        provenance: Provenance | None = None,
     ) -> None:
         """The fields are where its documents had their title and text, and where to look for them again."""
         self.title_field = title_field or None
         self.text_fields = ((text_field,) if isinstance(text_field, str) else tuple(text_field)) or ("text",)
-        self.classifier, self.rules, self.provenance = classifier, rules, provenance
-        self.confidence_is_measured = provenance.measured if provenance else classifier is not None
+        self.classifier, self.rules = classifier, rules
+        self.provenance = classifier.provenance if isinstance(classifier, WithProvenance) else None
+        self.confidence_is_measured = self.provenance.measured if self.provenance else classifier is not None
         learned = classifier.taxonomy if classifier else None
         self._overrides = Overrides(rules, learned) if rules else None
         taxonomy = self._overrides.taxonomy if self._overrides else learned
@@ -64,7 +64,7 @@ class Model:
         """What a reader of its answers should know: who labelled its documents, and what was not measured."""
         notes = [str(self.provenance)] if self.provenance else []
         if not self.confidence_is_measured:
-            notes.append(NOT_MEASURED if self.classifier else RULES_NOT_MEASURED)
+            notes.append(self._overrides.note if self._overrides and not self.classifier else NOT_MEASURED)
         return notes
 
     def classify(
@@ -182,14 +182,7 @@ class Model:
             rules = Rules.unpack(sections["rules"]) if "rules" in sections else None
             classifier = _unpack_classifier(sections) if "model" in sections else None
             fields = sections["fields"].values if "fields" in sections else {"title": "title", "text": "text"}
-            provenance = Provenance(**sections["provenance"].values) if "provenance" in sections else None
-            model = cls(
-                classifier,
-                rules,
-                title_field=fields["title"],
-                text_field=fields["text"],
-                provenance=provenance,
-            )
+            model = cls(classifier, rules, title_field=fields["title"], text_field=fields["text"])
         except (KeyError, TypeError, ValueError) as error:
             raise modelfile.damaged(name, f"its parts do not fit ({error})") from None
         model._encoded = encoded
@@ -214,4 +207,6 @@ def _unpack_classifier(sections: Mapping[str, Section]) -> LearnedClassifier:
     taxonomy = Taxonomy.unpack(about)
     package = import_module(f"classmark.engine.{_PACKAGE_OF_METHOD[about['method']]}.classifier")
     classifier: LearnedClassifier = package.unpack(sections["classifier"], taxonomy)
+    if "provenance" in sections:
+        return WithProvenance(classifier, Provenance(**sections["provenance"].values))
     return classifier

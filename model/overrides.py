@@ -27,7 +27,7 @@ from classmark.topics.matching.matcher import Matches
 from classmark.topics.matching.strength import LEAST
 from classmark.topics.rules import Rules
 
-_SURE = 0.5  # of the evidence, for a topic to be `classified`
+_SURE = 0.5  # a topic is `classified` with more than this share of the evidence
 
 
 class Overrides:
@@ -43,6 +43,12 @@ class Overrides:
         self._renumbered = np.array([*map(self._places.__getitem__, base.codes), NO_CLASS], np.int32)
         self._ranks = np.cumsum(rules.visible) - 1  # by output: its class, when nothing is learned
         self._acts = rules.among(outline.force.keys() | outline.veto.keys())
+
+    @property
+    def note(self) -> str:
+        """On the confidence of rules alone."""
+        how = "a topic's share of the evidence" if self._rules.outline.ranked else "1 for any match"
+        return f"Confidence is not measured: it is {how}."
 
     def apply(self, columns: Columns, learned: Result | None, top: int | None = None) -> Result:
         """With `top`, `learned` has a ranking too, which is long enough to lose some classes to a veto."""
@@ -139,7 +145,7 @@ class Overrides:
         confidence[counts > 0] = matches.strengths[firsts[counts > 0]]
         decisions["magnitude"] = confidence**2
         decisions["status"] = np.select(
-            [confidence >= _SURE, counts > 0], [CLASSIFIED, LOW_CONFIDENCE], UNCLASSIFIED
+            [confidence > _SURE, counts > 0], [CLASSIFIED, LOW_CONFIDENCE], UNCLASSIFIED
         )
         return decisions
 
@@ -171,7 +177,7 @@ class Overrides:
         elif shares is not None:
             if self._rules.outline.ranked:  # a vetoed topic is no rival
                 share = shares[ranked[0]] / (1 - sum(shares[code] for code in shares if code not in held))
-                decision["status"] = CLASSIFIED if share >= _SURE else LOW_CONFIDENCE
+                decision["status"] = CLASSIFIED if share > _SURE else LOW_CONFIDENCE
                 decision["confidence"], decision["magnitude"] = share, share**2
         elif first != decision["primary"]:
             # The squared posteriors add up to the magnitude, so the next class has at most this.

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 
-from classmark.engine.fitted.ranking import further_signs
+from classmark.engine.fitted.ranking import mean_logs, rank_features
 
 Floats = NDArray[np.float32]
 
@@ -15,8 +15,7 @@ USUAL_MIX = np.array([4.0, 0.5, 0.2])  # where there is little to judge by, the 
 LEAST_CONFIDENCE = 0.5  # a class that is likelier wrong than right is never `classified`
 _DOUBT_UNIT = 0.1  # brings it to the scale of the other two that are fitted with it
 
-UNMEASURED_TRUST = 0.5  # so that no text is `classified` on the strength of guesses alone
-_UNDER_FLOOR = 0.03  # the share of held-out texts that are given up, to turn away those of no class
+_UNDER_FLOOR = 0.045  # the share of held-out texts that are given up, to turn away those of no class
 _HIGHEST_FLOOR = 0.5  # of the median: where all texts are alike, a new one need not be
 _FLOOR_STEPS = 12  # log odds from the floor up to the median
 
@@ -181,20 +180,18 @@ def class_thresholds(scores: Floats, confidence: Floats, labels: Mask) -> tuple[
     return rivalry, (common + shifts[best]).astype(np.float32)
 
 
-def further_odds(posteriors: Floats, primary: NDArray[np.int32], labels: Mask) -> tuple[float, ...]:
-    """What `ranking.chances` takes: a logistic fit over each text's likeliest classes but its first label."""
+def further_odds(posteriors: Floats, labels: Mask) -> tuple[float, ...]:
+    """What `ranking.chances` takes: a logistic fit of whether each of a text's likeliest classes applies."""
     if labels.sum() - len(labels) < _LEAST_FURTHER_LABELS:
         return ()
-    logs, mean = further_signs(posteriors)
-    rows, classes = np.arange(len(logs))[:, None], np.argsort(-logs, axis=1, kind="stable")[:, :_RANKED]
-    is_open = classes != primary[:, None]
-    signs = np.stack(np.broadcast_arrays(logs[rows, classes], mean, 1.0), axis=2)[is_open]
-    applies = labels[rows, classes][is_open]
+    rows, classes = np.arange(len(labels))[:, None], np.argsort(-posteriors, axis=1, kind="stable")[:, :_RANKED]
+    features = np.concatenate(rank_features(posteriors[rows, classes], mean_logs(posteriors)))
+    applies = labels[rows, classes].ravel()
 
     def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        odds = signs @ weights
+        odds = features @ weights
         surprise = np.logaddexp(0, np.where(applies, -odds, odds)).sum()
-        return surprise + weights @ weights / 2, (expit(odds) - applies) @ signs + weights
+        return surprise + weights[:-1] @ weights[:-1] / 2, (expit(odds) - applies) @ features + [*weights[:-1], 0]
 
-    bounds = [(0.05, None), (None, None), (None, None)]
-    return tuple(map(float, minimize(loss, [0.5, 0, 0], jac=True, bounds=bounds).x))
+    bounds = [(0.05, None), (None, None), (None, 0), (None, None), (None, None)]
+    return tuple(map(float, minimize(loss, [0.5, 0, 0, 0, 0], jac=True, bounds=bounds).x))

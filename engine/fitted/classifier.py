@@ -12,7 +12,7 @@ from classmark.engine.compiled import Handle, handle_on, kernel, specialised
 from classmark.engine.distance import direction, entropy, magnitude
 from classmark.engine.fitted.deciding import HAS_MARKUP, decide
 from classmark.engine.fitted.features import READ_LIMIT
-from classmark.engine.fitted.ranking import chances
+from classmark.engine.fitted.ranking import chances, mean_logs
 from classmark.engine.fitted.reading import (
     Floats,
     Reader,
@@ -189,11 +189,16 @@ class Fitted:
     def rank(
         self, texts: Sequence[object], titles: Sequence[object] | None, top: int
     ) -> tuple[Decisions, Ranking]:
+        means = np.zeros(len(texts), np.float32)
+
         def decide_some(rows: slice, posteriors: Floats) -> tuple[Decisions, Floats]:
             decided = self.decide(texts[rows], None if titles is None else titles[rows], posteriors)
-            return decided, chances(posteriors, decided["confidence"], self.further)
+            if self.further:
+                means[rows] = mean_logs(posteriors)
+            return decided, posteriors
 
-        return rank_densely(decide_some, len(texts), len(self.taxonomy.classes), top)
+        decisions, (classes, ranked) = rank_densely(decide_some, len(texts), len(self.taxonomy.classes), top)
+        return decisions, Ranking(classes, chances(ranked, means, decisions["confidence"], self.further))
 
     def explain(self, text: str, title: str) -> Explanation:
         title, text = plain_text(title, _REACH), plain_text(text, _REACH)

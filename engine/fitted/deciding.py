@@ -53,13 +53,18 @@ def _add_other(decision: Any, code: int) -> None:
 
 
 @inline
-def _baseline(reader: Reader, decision: Any) -> np.float32:
-    """As `further.standings` subtracts it."""
+def _mean_score(reader: Reader) -> np.float32:
     total = F(0)
     for index in range(reader.class_count):
         total += reader.scores[U(index)]
+    return F(total / reader.class_count)
+
+
+@inline
+def _baseline(reader: Reader, decision: Any) -> np.float32:
+    """As `calibration.standings` subtracts it."""
     top = reader.scores[decision.primary] - np.log(decision.confidence)
-    return F(total / reader.class_count * (1 - reader.scales.rivalry) + top * reader.scales.rivalry)
+    return F(_mean_score(reader) * (1 - reader.scales.rivalry) + top * reader.scales.rivalry)
 
 
 @inline
@@ -180,12 +185,12 @@ def _runner_up(reader: Reader, primary: int) -> int:
 
 
 @inline
-def _temper(scales: Scales, score: float, tally: ReadSoFar, decision: Any) -> None:
+def _temper(scales: Scales, lead: float, tally: ReadSoFar, decision: Any) -> None:
     """Hold the confidence under the chance that the text is in any class, and set the status."""
     known = tally.known / max(tally.square, 1e-9)
-    lack = (scales.floor - support(score, known, decision.confidence)) * scales.steepness
+    lack = (scales.floor - support(lead, known, decision.confidence)) * scales.steepness
     belongs = 1 / (1 + np.exp(min(lack, 50.0))) if lack > -20 else 1.0
-    share = scales.trust * min(belongs / decision.confidence, 1.0)
+    share = min(belongs / decision.confidence, 1.0)
     decision.confidence *= share
     decision.magnitude *= share * share
     decision.status = CLASSIFIED if decision.confidence >= scales.threshold else LOW_CONFIDENCE
@@ -196,13 +201,14 @@ def _decide(reader: Reader, tally: ReadSoFar, decision: Any) -> None:
     primary = direction(reader.scores)
     if primary == reader.rest:
         return
+    lead = float(reader.scores[primary] - _mean_score(reader))
     decision.primary, decision.confidence = primary, reader.posterior[primary]
     decision.magnitude = magnitude(reader.posterior)
-    decision.runner_up, score = _runner_up(reader, primary), float(reader.scores[primary])
+    decision.runner_up = _runner_up(reader, primary)
     if len(reader.parents) and decision.confidence <= 0.5:
         _add_sure_ancestors(reader, decision)
     _further_classes(reader, tally, decision)
-    _temper(reader.scales, score, tally, decision)
+    _temper(reader.scales, lead, tally, decision)
 
 
 @kernel

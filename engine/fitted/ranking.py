@@ -10,20 +10,25 @@ Floats = NDArray[np.float32]
 _LEAST = np.float32(1e-18)  # the kernel rounds a smaller posterior to 0
 
 
-def further_signs(posteriors: Floats) -> tuple[Floats, Floats]:
-    """Each class's log posterior, and their mean in each text."""
-    logs = np.log(np.maximum(posteriors, _LEAST))
-    return logs, logs.mean(axis=1, keepdims=True)
+def mean_logs(posteriors: Floats) -> Floats:
+    """Of each text's classes. A class that stands far over this has keywords of its own there."""
+    return np.asarray(np.log(np.maximum(posteriors, _LEAST)).mean(axis=1))
 
 
-def chances(posteriors: Floats, confidence: NDArray[np.float64], further: Sequence[float]) -> Floats:
-    """`further` gives the log odds of being a further label, and is empty where texts have only one.
+def rank_features(ranked: Floats, means: Floats) -> NDArray[np.float64]:
+    """(texts, ranks, features), from each text's highest posteriors in order, and its `mean_logs`."""
+    ranks = np.arange(1, ranked.shape[1] + 1)
+    features = np.log(np.maximum(ranked, _LEAST)), means[:, None], np.log(ranks), ranks == 1, 1.0
+    return np.stack(np.broadcast_arrays(*features), axis=2)
+
+
+def chances(ranked: Floats, means: Floats, confidence: NDArray[np.float64], weights: Sequence[float]) -> Floats:
+    """`weights` turn `rank_features` into log odds, and are empty where texts have only one label.
 
     Whatever has lowered a text's confidence below its posterior lowers all its classes alike.
     """
-    trust = (confidence / np.maximum(posteriors.max(axis=1), _LEAST)).astype(np.float32)
-    if further:
-        logs, mean = further_signs(posteriors)
-        odds = np.float32(further[0]) * logs + np.float32(further[1]) * mean + np.float32(further[2])
-        posteriors = posteriors + (1 - posteriors) / (1 + np.exp(np.minimum(-odds, 80)))
-    return np.asarray(posteriors * trust[:, None])
+    trust = confidence / np.maximum(ranked[:, 0], _LEAST)
+    if weights:
+        applies = 1 / (1 + np.exp(np.minimum(-rank_features(ranked, means) @ weights, 80)))
+        ranked = np.minimum.accumulate(np.maximum(applies, ranked), axis=1) * (ranked > 0)
+    return np.asarray(ranked * trust[:, None], np.float32)

@@ -40,15 +40,14 @@ Before = tuple[
 
 class Scales(NamedTuple):
     unknown_square: float  # what an unknown word adds to a text's squared length
-    heat: float  # this and the next two shape the posterior; see `Calibration`
+    heat: float  # this and the next two shape the posterior; see `PosteriorFit`
     power: float
     doubt: float
     threshold: float  # the confidence that `classified` takes
-    rivalry: float = 0.0  # how far a further class competes with the primary one; see `further.standings`
+    rivalry: float = 0.0  # how far a further class competes with the primary one; see `standings`
     safe_magnitude: float = 0.9  # at which reading stops
     floor: float = -1e9  # the `support` at which a text is as likely to be in none of the classes
     steepness: float = 1.0
-    trust: float = 1.0  # the share of its posterior that a confidence may claim
 
 
 class ReadSoFar(NamedTuple):
@@ -95,12 +94,12 @@ class Reader(NamedTuple):
 
 
 @inline
-def support(best: Any, known: Any, posterior: Any) -> Any:
-    """How well a text belongs to its class, by its score, its share of known keywords and its posterior.
+def support(lead: Any, known: Any, posterior: Any) -> Any:
+    """How well a text belongs to its class, by its lead over the mean class, its known share and posterior.
 
     A posterior takes for granted that the text has one of the classes, and so is high for want of rivals.
     """
-    return best * known * known + 0.5 * np.log(posterior / (1.001 - posterior))
+    return lead * known * known + 0.5 * np.log(posterior / (1.001 - posterior))
 
 
 def padded(by_class: Floats, filler: float) -> Floats:

@@ -16,7 +16,6 @@ from threadpoolctl import threadpool_limits
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.examples import REST, Examples, Fold, HeldOut, folds, held_out, similar_order
 from classmark.engine.fitted.calibration import (
-    UNMEASURED_TRUST,
     USUAL_MIX,
     Floats,
     Judged,
@@ -168,7 +167,7 @@ def fit(
     examples = examples.reordered(order)
     true_folds = true_folds and [replace(it, examples=it.examples.reordered(order)) for it in true_folds]
     classes = examples.taxonomy.classes
-    named = len(classes) - (REST in classes)
+    given = len(classes) - (REST in classes)
     # One BLAS thread, since its sums would otherwise depend on the number of cores.
     with threadpool_limits(1), ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
         blocks, judged, calibration = _tried(examples, counts, true_folds, pool)
@@ -178,16 +177,17 @@ def fit(
         if judged:
             scores, posteriors = calibration.scores(judged), calibration.posteriors(judged)
             guesses, likeliest = scores.argmax(axis=1), posteriors.max(axis=1)
-            further = further_odds(posteriors, judged.primary, judged.labels)
-            supports = unwrap(support)(scores.max(axis=1), judged.known, likeliest)  # the stage, on arrays
+            further = further_odds(posteriors[:, :given], judged.labels[:, :given])
+            leads = scores.max(axis=1) - scores.mean(axis=1)
+            supports = unwrap(support)(leads, judged.known, likeliest)  # the stage, on arrays
             floor = dict(zip(("floor", "steepness"), support_floor(supports), strict=True))
-            confidence = np.minimum(likeliest, belonging(supports, **floor)) * (guesses < named)
+            confidence = np.minimum(likeliest, belonging(supports, **floor)) * (guesses < given)
             if true_folds:
                 threshold = expected_threshold(confidence, precision)
             else:
                 threshold = confidence_threshold(confidence, guesses == judged.primary, precision)
             rivalry, thresholds = class_thresholds(scores, likeliest, judged.labels)
-            thresholds[named:] = np.inf
+            thresholds[given:] = np.inf
             report = held_out(classes, judged.primary, guesses, confidence >= threshold)
 
         space = span_space(counts, examples.primary, np.arange(len(examples.primary)))
@@ -206,6 +206,6 @@ def fit(
         space.unknown_square, calibration.heat, calibration.power, calibration.doubt, threshold, rivalry
     )._replace(**floor)
     if true_folds is not None and not true_folds:
-        scales, report = scales._replace(trust=UNMEASURED_TRUST, threshold=1.0), None
-    taxonomy = replace(examples.taxonomy, classes=classes[:named])
-    return Fitted(taxonomy, vectors, bias, thresholds, scales, listed[:named], further), report
+        report = None
+    taxonomy = replace(examples.taxonomy, classes=classes[:given])
+    return Fitted(taxonomy, vectors, bias, thresholds, scales, listed[:given], further), report

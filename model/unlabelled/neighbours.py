@@ -22,8 +22,8 @@ from classmark.model.unlabelled.teacher import Teacher
 Floats = NDArray[np.float32]
 
 MOST_POINTS = 12_000  # finding neighbours takes time for every pair
-MOST_TOKENS = 800_000  # that a teacher reads: two minutes or so on two cores
-SHORT, LONG = 100, 1000  # characters
+_TEACHER_TOKENS = 800_000  # that it reads in all: two minutes or so on two cores
+_SHORT, _LONG = 100, 1000  # characters
 _NEIGHBOURS = 15
 _DIRECTIONS = 300
 _BLOCK = 512  # points whose likeness to all others is held at once
@@ -54,7 +54,7 @@ def affordable(documents: Sequence[Document], teacher: Teacher | None) -> Sequen
     if not teacher:
         return documents
     read = np.cumsum(teacher.count_tokens(for_teacher(documents)))
-    return documents[: int(np.searchsorted(read, MOST_TOKENS))]
+    return documents[: int(np.searchsorted(read, _TEACHER_TOKENS))]
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,6 @@ class Neighbourhood:
     placed: NDArray[np.bool_]  # whether a document has anything in common with any other
     likeness: Floats  # (documents, names), as a cosine
     joins: sparse.csr_array  # (documents, documents)
-    length: float  # the median, in characters
     is_taught: bool
 
     @classmethod
@@ -74,16 +73,16 @@ class Neighbourhood:
         words = _word_points(everything, count)
         placed = np.asarray(words.any(axis=1))
         points = _centred(words, count) * placed[:, None]
-        named, length = points[count:], float(np.median([len(it.whole) for it in documents]))
+        wordings = points[count:]
         if teacher:
             meanings = _centred(teacher.encode(for_teacher(everything), progress), count)
-            weight = np.interp(length, (SHORT, LONG), _WORD_WEIGHTS)
-            named = np.hstack([meanings[count:], named * float(_NAME_WORDS * weight**0.5)])
-            named *= float((1 + weight) ** 0.5 / (1 + _NAME_WORDS * weight))
+            weight = np.interp(np.median([len(it.whole) for it in documents]), (_SHORT, _LONG), _WORD_WEIGHTS)
+            wordings = np.hstack([meanings[count:], wordings * float(_NAME_WORDS * weight**0.5)])
+            wordings *= float((1 + weight) ** 0.5 / (1 + _NAME_WORDS * weight))
             points = unit(np.hstack([meanings, points * float(weight**0.5)]))
             placed[:] = True
         points = points[:count]
-        return cls(points, placed[:count], points @ named.T, _joins(points), length, bool(teacher))
+        return cls(points, placed[:count], points @ wordings.T, _joins(points), bool(teacher))
 
     def spread(self, values: Floats, reach: float, steps: int) -> Floats:
         """At each step a document takes the share `reach` from its neighbours, and the rest from `values`."""
@@ -93,6 +92,10 @@ class Neighbourhood:
             spread *= reach
             spread += own
         return spread
+
+    def averaged(self, values: Floats, reach: float, steps: int) -> Floats:
+        """The same, without the advantage that a document has from many joins."""
+        return self.spread(values, reach, steps) / self.spread(np.ones_like(values[:, :1]), reach, steps)
 
     def seen_by(self, memberships: Floats) -> "Neighbourhood":
         """With further joins, between documents that are alike in what tells these classes apart.

@@ -9,28 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr, softmax
 
-from classmark.engine.errors import ClassmarkError
 from classmark.engine.result import NO_CLASS
-from classmark.model.unlabelled.neighbours import LONG, SHORT, Floats, Neighbourhood, unit
+from classmark.model.unlabelled.coverage import Mask, most_alike, uncovered
+from classmark.model.unlabelled.neighbours import Floats, Neighbourhood, unit
 
 Classes = NDArray[np.int32]
 """For each document, a class's number, the number of classes for "none of these", or NO_CLASS if unknown."""
-Mask = NDArray[np.bool_]
 
 _ROUNDS = 2  # of finding neighbours afresh
 _GUESSED_MASS = 2.0  # how many labels a class's guesses are worth together
 _NAME_WEIGHT = 1.5
 _TELLING_NAMES = 0.4  # names that predict this share of the labels, beyond chance, get their full weight
-_PULL = (
-    0.8  # of classes towards their likely sizes. 1 would force them, and at 0 one swallows its neighbours.
-)
+_PULL = 0.8  # of classes towards their likely sizes: 1 forces them, and at 0 one swallows its neighbours
 _UNEVEN, _EVEN = 0.6, 0.85  # of a first count's classes, the effective share at which they are taken to be so
 _MOST_SOLVED = 2000  # labels that a first count goes by
-# The nearness to some name that a document needs, where a class's best documents have 1.5. It is for a
-# sentence and for a long text, which is about more than its class, and with and without a teacher.
-_NEAR = {True: (0.68, 0.47), False: (0.35, 0.18)}
-_LEAST_LIKENESS = 0.1  # that a name's best documents need
-_LEAST_REST = 0.25  # of the documents. Fewer that are far from every name are only oddly worded.
 
 
 class _Sizes(NamedTuple):
@@ -38,38 +30,39 @@ class _Sizes(NamedTuple):
     pull: float
 
 
-def spread_classes(near: Neighbourhood, labels: Classes, guesses: Classes, named: Mask) -> Classes:
-    """`labels` are true, and `guesses` may be overturned. A class that has neither must be `named`."""
+def spread_classes(near: Neighbourhood, labels: Classes, guesses: Classes, is_listed: Mask) -> Classes:
+    """`labels` are true, and `guesses` may be overturned. A class that has neither must be listed."""
     if (guesses != NO_CLASS).any():
-        memberships = _from_guesses(near, labels, guesses, named)
+        memberships = _from_guesses(near, labels, guesses, is_listed)
     else:
-        memberships = _from_names_and_labels(near, labels, named)
+        memberships = _from_names_and_labels(near, labels, is_listed)
     found = np.where(near.placed, memberships.argmax(axis=1), NO_CLASS)
     return np.where(labels == NO_CLASS, found, labels).astype(np.int32)
 
 
-def _from_guesses(near: Neighbourhood, labels: Classes, guesses: Classes, named: Mask) -> Floats:
+def _from_guesses(near: Neighbourhood, labels: Classes, guesses: Classes, is_listed: Mask) -> Floats:
     """Neighbours outvote a stray guess, and a class that is new takes the documents most like its name."""
-    count = len(named)
+    count = len(is_listed)
     known, guessed = _one_hot(labels, count + 1), _one_hot(guesses, count + 1)
     is_new = ~guessed[:, :count].any(axis=0)
     likeness = near.spread(near.likeness, 0.85, 8)
-    taken = np.pad(_most_alike(likeness, 0.6) * (named & is_new), ((0, 0), (0, 1)))
+    taken = np.pad(most_alike(likeness, 0.6) * (is_listed & is_new), ((0, 0), (0, 1)))
     start = np.where(taken.any(axis=1, keepdims=True), taken, guessed) + known * np.float32(20)
     return near.seen_by(near.spread(start, 0.8, 8)).spread(start, 0.8, 8)
 
 
-def _from_names_and_labels(near: Neighbourhood, labels: Classes, named: Mask) -> Floats:
-    count = len(named)
-    far = _far_from_names(near, labels) if named.all() else np.zeros(len(labels), np.bool_)
+def _from_names_and_labels(near: Neighbourhood, labels: Classes, is_listed: Mask) -> Floats:
+    count = len(is_listed)
     known, weight = _one_hot(labels, count), _name_weight(near, labels)
+    far = uncovered(near, known) if is_listed.all() else np.zeros(len(labels), np.bool_)
+    far |= labels == count
     sizes = _likely_sizes(near, known, weight, ~far & (labels == NO_CLASS))
     memberships, graph = None, near
     for _ in range(_ROUNDS + 1):
         graph = near if memberships is None else near.seen_by(memberships)
         names, start = _scaled(graph.spread(near.likeness, 0.85, 8)), known
         if not known.any(axis=0).all():
-            guessed = _by_name(graph, names, ~far, sizes, memberships) * named
+            guessed = _by_name(graph, names, ~far, sizes, memberships) * is_listed
             start = known + guessed * (_GUESSED_MASS / np.maximum(guessed.sum(axis=0), 1))
         reached = graph.spread(start, 0.93 if known.any() else 0.6, 12)
         reached *= sizes.shares / (reached.sum(axis=0) + 1e-12)
@@ -93,7 +86,7 @@ def _scaled(scores: Floats) -> Floats:
 
 def _name_weight(near: Neighbourhood, labels: Classes) -> float:
     """Labels such as `card_arrival` help to find their documents, and those such as `17` do not."""
-    rows, chance = labels != NO_CLASS, 1 / max(near.likeness.shape[1], 2)
+    rows, chance = (labels != NO_CLASS) & (labels < near.likeness.shape[1]), 1 / max(near.likeness.shape[1], 2)
     right = (near.likeness[rows].argmax(axis=1) == labels[rows]).sum()
     skill = ((right + 1) / (rows.sum() + 1) - chance) / (1 - chance)
     return _NAME_WEIGHT * float(np.clip(skill / _TELLING_NAMES, 0, 1))
@@ -135,34 +128,3 @@ def _by_name(
     centres = _scaled(graph.spread(graph.points @ unit(memberships.T @ graph.points).T, 0.7, 3))
     memberships[covered] = _sized((names + centres)[covered] / 0.1, sizes)
     return memberships
-
-
-def _peaks(likeness: Floats) -> Floats:
-    """For each name, the likeness of its tenth nearest document, or a nearer one in a small collection."""
-    tenth = np.sort(likeness, axis=0)[-min(10, len(likeness) // likeness.shape[1] // 4 + 1)]
-    return np.asarray(np.maximum(tenth, 1e-6))
-
-
-def _most_alike(likeness: Floats, share: float) -> Floats:
-    return np.asarray(likeness >= np.maximum(share * _peaks(likeness), _LEAST_LIKENESS), np.float32)
-
-
-def _far_from_names(near: Neighbourhood, labels: Classes) -> Mask:
-    """The documents that are neither like any name nor joined to those that are, if there are many."""
-    likeness, is_labelled = near.spread(near.likeness, 0.85, 8), labels != NO_CLASS
-    anchors = _most_alike(likeness, 0.8)
-    reached = near.spread(anchors, 0.97, 25)
-    nearness = (
-        likeness / np.maximum(_peaks(likeness), _LEAST_LIKENESS) + np.sqrt(reached / _peaks(reached)) / 2
-    )
-    needed = np.interp(near.length, (SHORT, LONG), _NEAR[near.is_taught])
-    far = (nearness * anchors.any(axis=0)).max(axis=1) < needed
-    # Labelled documents belong. If they are nearly as often far as the others, the names are what is wrong.
-    if far.mean() < _LEAST_REST or far[is_labelled].sum() > 0.5 * far.mean() * is_labelled.sum():
-        return np.zeros(len(labels), np.bool_)
-    if far.all():
-        raise ClassmarkError(
-            "No document resembles any of the classes. Check that they suit these documents, "
-            "add a description to each, or label a few documents."
-        )
-    return np.asarray(far & ~is_labelled)

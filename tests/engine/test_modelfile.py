@@ -62,7 +62,7 @@ def test_arrays_that_would_lead_outside_a_buffer_are_refused(model):
 
 def test_later_format_asks_for_an_upgrade(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(modelfile, "FORMAT_VERSION", 2)
+        patch.setattr(modelfile, "FORMAT_VERSION", modelfile.FORMAT_VERSION + 1)
         later = modelfile.encode({})
     with pytest.raises(ClassmarkError, match="Upgrade"):
         Model.from_bytes(later)
