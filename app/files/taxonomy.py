@@ -2,22 +2,23 @@
 
 import os
 from collections.abc import Iterable
+from itertools import chain, islice
 from pathlib import Path
 
 from classmark.engine.errors import ClassmarkError
 from classmark.files.columns import PartFinder
 from classmark.files.discovered import FOUND_AS, read_members
 from classmark.files.formats.thesauri import read_thesaurus
-from classmark.files.opening import name_of
+from classmark.files.opening import STANDARD_INPUT, format_suffix, name_of
 from classmark.files.reader import locate, read_rows
-from classmark.files.rows import Broken, refuse
-from classmark.model.classlist import ClassList, name_fault, spelling_of
-from classmark.model.labels import as_label
+from classmark.files.rows import Broken, Row, Rows, refuse
+from classmark.model.classlist import ClassList, name_fault
+from classmark.model.labels import as_label, fold_name
 
 _NAMES = {
     "label": ("code", "class", "label", "id", "uri"),
     "id": ("parent", "parent_code"),
-    "text": ("name",),
+    "text": ("name", "category", "topic"),
     "title": ("description",),
     "found": (FOUND_AS,),
 }
@@ -32,6 +33,26 @@ def class_list(
     return taxonomy if isinstance(taxonomy, ClassList) else ClassList.of(taxonomy)
 
 
+def _rows(path: str, encoding: str | None) -> Rows:
+    """In a bare list, a first name such as `Class` or `Parent` is no header."""
+    rows = read_rows(path, _NAMES, encoding)
+    head = list(islice(rows, 1))
+    if head and isinstance(head[0], Row) and len(head[0].values) == 1 and path != STANDARD_INPUT:
+        is_header = min(head[0].values) in (*_NAMES["label"], *_NAMES["text"])
+        if format_suffix(path) == ".txt" or not is_header:
+            return read_rows(path, {"text": ("1",)}, encoding)
+    return chain(head, rows)
+
+
+def _lack_of_name(columns: list[str], has_column: bool) -> str:
+    if has_column:
+        return "There is no code or name here. Fill it in, or delete the row."
+    return (
+        f"The table has no code or name among its columns ({', '.join(columns[:10])}). "
+        "Give it a header such as `name,description`, or list one name a line."
+    )
+
+
 def read_taxonomy(
     path: str | os.PathLike[str], encoding: str | None = None, language: str | None = None
 ) -> ClassList:
@@ -44,19 +65,18 @@ def read_taxonomy(
     names: dict[str, str] = {}
     spellings: dict[str, str] = {}
     found: dict[str, str] = {}
-    for row in read_rows(path, _NAMES, encoding):
+    for row in _rows(path, encoding):
         if isinstance(row, Broken):
             refuse(row)
-        values = row.values if row.headed or len(row.values) > 1 else {"name": row.values.get("1")}
+        values = {"name": row.values["1"]} if row.values.keys() == {"1"} else row.values
         code, parent, name, description, found_as = map(as_label, finder.parts(values))
         has_codes = bool(code)
         if not has_codes and (found_as or not finder.keys(tuple(values))[0]):
             code, name = name, ""
         if not code:
-            remedy = "List one name a line, or give the table a column `name` or `code`, with no empty cell."
-            refuse(Broken(row.where, f"There is no code or name here. {remedy}"))
+            refuse(Broken(row.where, _lack_of_name(list(values), any(finder.keys(tuple(values))[0:3:2]))))
         if found_as:  # discovered classes are merged by giving them one name
-            code = found[found_as] = spellings.get(spelling_of(code), code)
+            code = found[found_as] = spellings.get(fold_name(code), code)
             description = " ".join(filter(None, (descriptions.get(code), description)))
         is_repeated = code in descriptions and found_as
         if not is_repeated and (fault := name_fault(code, {} if has_codes else spellings)):
@@ -68,5 +88,7 @@ def read_taxonomy(
             parents[code] += (parent,)
     if not descriptions:
         raise ClassmarkError(f"{name_of(path)} names no class. List one a line.")
+    if len(descriptions) == 1 and not any(descriptions.values()) and min(descriptions).count(",") > 1:
+        raise ClassmarkError(f"{name_of(path)} has only one line, with commas in it. List one name a line.")
     above = {code: some if len(some) > 1 else some[0] for code, some in parents.items()}
     return ClassList(descriptions, above, names, *read_members(Path(file).parent, found))

@@ -52,3 +52,12 @@ def test_a_name_that_is_listed_twice_is_refused(tmp_path, content):
     (path := tmp_path / "classes.txt").write_text(content)
     with pytest.raises(ClassmarkError, match=r":3: .* is listed twice"):
         read_taxonomy(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "is_class"),
+    [("a.txt", "ID", True), ("a.txt", "Name", True), ("a.csv", "Parent", True), ("a.csv", "Category", False)],
+)
+def test_the_first_name_of_a_bare_list_is_not_taken_for_a_header(tmp_path, name, first, is_class):
+    (tmp_path / name).write_text(f"{first}\nPassport\nVisa\n")
+    assert list(read_taxonomy(tmp_path / name).descriptions) == [first] * is_class + ["Passport", "Visa"]
