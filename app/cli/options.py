@@ -101,9 +101,9 @@ def origin_of(model: "Model") -> dict[str, object]:
     return {"provenance": model.provenance, "confidence_is_measured": model.confidence_is_measured}
 
 
-def print_line(line: str) -> None:
+def print_line(line: str, *, err: bool = False) -> None:
     """Write a line that holds users' text, which must not act as terminal codes."""
-    click.echo("".join(it if it.isprintable() else " " for it in line))
+    click.echo("".join(it if it.isprintable() else " " for it in line), err=err)
 
 
 def progress(items: Iterable[Item], description: str) -> Iterator[Item]:

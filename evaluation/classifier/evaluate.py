@@ -64,6 +64,7 @@ class ClassifierReport:
     unclassified: int
     unlabelled: int  # left out of every figure
     unknown_labels: dict[str, int]  # labels that the model has no class for, and their documents
+    notes: list[str]  # the model's own, on who labelled its documents and what was not measured
     share_read: float | None
     documents_per_hour: int
     micro: Scores
@@ -147,6 +148,7 @@ def _report(
         unclassified=int(total - guessed.sum()),
         unlabelled=unlabelled,
         unknown_labels=_unknown_labels(predictions),
+        notes=list(predictions.notes),
         share_read=min(1.0, read / predictions.characters) if predictions.characters else None,
         documents_per_hour=round(3600 * total / predictions.seconds),
         micro=by_class.micro,

@@ -78,6 +78,7 @@ class Predictions:
     characters: int
     seconds: float
     unordered: bool  # whether any of a document's labels will do as its primary class
+    notes: Sequence[str] = ()  # the model's own, on who labelled its documents and what was not measured
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -121,4 +122,6 @@ def predict(model: Model, documents: LabelledSet) -> Predictions:
         labels: tuple(dict.fromkeys(chain.from_iterable(map(model.taxonomy.meant_by, labels))))
         for labels in set(documents.labels)
     }
-    return Predictions([meant[it] for it in documents.labels], (result,), characters, seconds, unordered)
+    return Predictions(
+        [meant[it] for it in documents.labels], (result,), characters, seconds, unordered, model.notes
+    )

@@ -122,6 +122,7 @@ def _cautions(reports: Sequence[ClassifierReport]) -> Iterator[str]:
     if reports[0].unlabelled:
         yield f"Documents with no label, left out of every figure: {reports[0].unlabelled:,}."
     for report in reports:
+        yield from (f"{report.name}: {note}" for note in report.notes)
         if report.unknown_labels:
             names = listed([f"{label} ({count:,})" for label, count in report.unknown_labels.items()])
             yield f"Labels that {report.name} has no class for, and so cannot get right: {names}."

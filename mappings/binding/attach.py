@@ -90,7 +90,7 @@ def attach(
         unnamed = old.fields if old else trained_or_default(trained, [schema, *schemas])
         asked = unnamed.changed(title_field, text_field, label_field)
         fields = traced(asked, named, schema)
-        notes[schema.name] = list(remarks(asked, fields, schema))
+        notes[schema.name] = [*remarks(asked, fields, schema), *(loaded.notes if loaded.provenance else ())]
         if old is None or old.model == loaded.id:
             return replace(old or Binding(loaded.id), fields=fields)
         # Calibration belongs to a model: it starts afresh, unless this is the way back.
@@ -161,7 +161,9 @@ def fields_to_read(client: OpenSearch, index: str, named: Named) -> SourceFields
         check_named(named, [schema for schema, _ in places])
         schema, old = places[0] if places else (Schema(index, {}, {}), None)
         asked = (old.fields if old else SourceFields()).changed(named.title, named.text, named.label)
-        return traced(asked, named, schema)
+        fields = traced(asked, named, schema)
+        check_text_is_found([(schema, fields)])
+        return fields
 
 
 def _names(client: OpenSearch, index: str, template: bool) -> list[str]:
