@@ -30,8 +30,8 @@ from classmark.engine.progress import Progress, unwatched
 from classmark.files.rules import read_rules
 from classmark.model.unlabelled.neighbours import for_teacher
 from classmark.model.unlabelled.sample import Document
-from classmark.teacher.choice import suited_to
-from classmark.teacher.encoder import Encoder
+from classmark.teacher.choice import ENGLISH, suited_to
+from classmark.teacher.encoder import Encoder, vocabulary_of
 
 COLLECTIONS = ("banking77", "clinc150", "20news", "sib200-deu")
 POOL, UNLABELLED, FEW = 8000, 6000, 5
@@ -45,12 +45,22 @@ GERMAN = {
     "sports": "Sport",
     "travel": "Reisen",
 }
+BROAD = {
+    "Computers": ("comp.",),
+    "Sports": ("rec.sport",),
+    "Cars and motorcycles": ("rec.",),
+    "Politics": ("talk.politics",),
+    "Religion": ("alt.", "soc.", "talk."),
+    "Science": ("sci.",),
+    "For sale": ("misc.",),
+}
 
 Figures = Iterator[tuple[str, float]]
 
 
 class CachedEncoder(Encoder):
-    def __init__(self, name: str, bench: Bench) -> None:
+    def __init__(self, records: Sequence[Record], bench: Bench) -> None:
+        name = suited_to(as_read(records), vocabulary_of(ENGLISH))
         self._path = bench.cache / f"{name.rpartition('/')[2]}.npz"
         saved = dict(np.load(self._path)) if self._path.exists() else {"keys": [], "vectors": []}
         self._vectors = dict(zip(saved["keys"], saved["vectors"], strict=True))
@@ -157,7 +167,7 @@ def starting_points(bench: Bench, collections: Sequence[str] = COLLECTIONS) -> N
     rates = []
     for collection in collections:
         pool, test = split(bench, collection, "train", POOL), split(bench, collection, "test", None)
-        encoder = CachedEncoder(suited_to(as_read(pool)), bench)
+        encoder = CachedEncoder(pool, bench)
         for seed in range(1 if bench.quick else 3):
             labelled, unlabelled = drawn(pool, seed)
             for row, figure in (
@@ -193,32 +203,50 @@ def none_of_these(bench: Bench) -> None:
     bench.table("clinc150, trained on all labels", ["", "In a class", "In none"], rows)
 
 
+def _with_names(
+    names: Sequence[str], pool: list[Record], test: list[Record], encoder: Encoder
+) -> list[float]:
+    """Of the documents that the names cover, the shares right and left alone; then that of the others."""
+    texts, _, titles = columns(pool)
+    model = classmark.train(texts, None, titles, taxonomy=names, teacher=lambda _: encoder)
+    guesses, truth = (
+        np.array(model.classify(*columns(test)[::2]).primary),
+        np.array([it["labels"][0] for it in test]),
+    )
+    is_covered, is_alone = np.isin(truth, names), np.equal(guesses, None)
+    others = is_alone[~is_covered].mean() if not is_covered.all() else np.nan
+    return [(guesses == truth)[is_covered].mean(), is_alone[is_covered].mean(), others]
+
+
+def _broadly(records: list[Record]) -> list[Record]:
+    return [
+        {**it, "labels": [next(name for name, starts in BROAD.items() if it["labels"][0].startswith(starts))]}
+        for it in records
+    ]
+
+
 def partial_coverage(bench: Bench) -> None:
-    """A fifth of the names, and rules for newsgroups over texts that have nothing to do with them."""
+    """Three draws of a part of the names, broad names for all, and rules that suit another collection."""
     rows = []
     for collection in COLLECTIONS[:3]:
         pool, test = split(bench, collection, "train", UNLABELLED), split(bench, collection, "test", None)
-        names = set(
-            np.random.default_rng(0).permutation(sorted({it["labels"][0] for it in test}))[::5].tolist()
-        )
-        encoder = CachedEncoder(suited_to(as_read(pool)), bench)
-        texts, _, titles = columns(pool)
-        model = classmark.train(texts, None, titles, taxonomy=sorted(names), teacher=lambda _, it=encoder: it)
-        pairs = list(
-            zip(model.classify(*columns(test)[::2]).primary, (it["labels"][0] for it in test), strict=True)
-        )
-        right = fmean(guess == label for guess, label in pairs if label in names)
-        alone = fmean(guess is None for guess, label in pairs if label not in names)
-        rows.append([f"{collection}, a fifth of the names, teacher", f"{right:.1%}", f"{alone:.1%}"])
+        names, encoder = sorted({it["labels"][0] for it in test}), CachedEncoder(pool, bench)
+        for part, step in (("half", 2), ("a fifth", 5)):
+            draws = (np.random.default_rng(seed).permutation(names)[::step].tolist() for seed in range(3))
+            shares = np.mean([_with_names(it, pool, test, encoder) for it in draws], axis=0)
+            rows.append([f"{collection}, {part} of the names", *(f"{it:.1%}" for it in shares)])
+    shares = _with_names(list(BROAD), _broadly(pool), _broadly(test), encoder)[:2]
+    rows.append(["20news, seven broad names", *(f"{it:.1%}" for it in shares), ""])
     rules = read_rules(Path(__file__).with_name("newsgroup_rules.yaml"))
     texts, _, titles = columns(bench.records("arxiv-physics", "train", UNLABELLED))
     result = classmark.train(texts, None, titles, rules=rules).classify(
         *columns(bench.records("arxiv-physics", "test"))[::2]
     )
     rows.append(
-        ["arxiv-physics, the rules for 20news", "", f"{result.primary.count(None) / len(result):.1%}"]
+        ["arxiv-physics, the rules for 20news", "", "", f"{result.primary.count(None) / len(result):.1%}"]
     )
-    bench.table("Partial coverage", ["", "Covered and right", "Not covered and `unclassified`"], rows)
+    header = ["", "Covered and right", "Covered and `unclassified`", "Not covered and `unclassified`"]
+    bench.table("Partial coverage, with a teacher for names", header, rows)
 
 
 def whole_collection(bench: Bench) -> None:
@@ -229,7 +257,9 @@ def whole_collection(bench: Bench) -> None:
         command = [sys.executable, "-c", "from classmark.cli.main import main; main()", "discover"]
         started = time.perf_counter()
         child = subprocess.Popen([*command, *files, "--out", out, *options], stdout=subprocess.DEVNULL)
-        _, _, usage = os.wait4(child.pid, 0)
+        _, status, usage = os.wait4(child.pid, 0)
+        if status:
+            raise subprocess.CalledProcessError(status, command)
         seconds, model = time.perf_counter() - started, classmark.Model.load(out)
         texts, labels, titles = columns(bench.records("arxiv", "test"))
         found = list(map(str, model.classify(texts, titles).primary))

@@ -24,8 +24,11 @@ PASSAGE = 6  # words
 MOST_QUOTED = 0.15  # of a held-out text's passages, before it counts as seen
 _WEAKEST = 5  # classes named in a report
 
-REST = (
-    ""  # the class of texts that are in none of the others. No label is empty, so none can be taken for it.
+# The class of texts that are in none of the others. No label is empty, so none can be taken for it.
+REST = ""
+NO_LABELS = (
+    "No document has a label. Name their --label-field, list the classes with --taxonomy, "
+    "or find them with `classmark discover`."
 )
 
 U = np.uint64
@@ -104,10 +107,7 @@ def checked_examples(
 
 def check_classes(classes: Sequence[str]) -> None:
     if not classes:
-        raise ClassmarkError(
-            "No document has a label. Name their --label-field, list the classes with --taxonomy, "
-            "or find them with `classmark discover`."
-        )
+        raise ClassmarkError(NO_LABELS)
     if len(classes) == 1:
         raise ClassmarkError(
             f'All documents have the one class "{classes[0]}". Add examples of at least one other class.'

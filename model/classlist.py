@@ -7,7 +7,7 @@ from typing import Self
 
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.taxonomy import NEGATION, Taxonomy
-from classmark.model.labels import as_label
+from classmark.model.labels import as_label, fold_name
 
 
 @dataclass(frozen=True)
@@ -61,17 +61,12 @@ class ClassList:
         return [code for code in self.descriptions if code not in parents]
 
 
-def spelling_of(name: str) -> str:
-    """Case and the gaps between words do not make another class."""
-    return " ".join(name.casefold().replace("_", " ").split())
-
-
 def name_fault(code: str, spellings: dict[str, str]) -> str | None:
     """What is wrong with one more name in a list, whose `spellings` so far it joins."""
     if code.startswith(NEGATION):
         return f'The class "{code}" starts with {NEGATION}, which marks a negative label. Rename it.'
-    if earlier := spellings.get(spelling_of(code)):
+    if earlier := spellings.get(fold_name(code)):
         also = "" if earlier == code else f', once as "{earlier}"'
         return f'The class "{code}" is listed twice{also}. Remove or rename one.'
-    spellings[spelling_of(code)] = code
+    spellings[fold_name(code)] = code
     return None

@@ -10,11 +10,12 @@ from classmark.engine.modelfile import Section
 from classmark.engine.result import LOW_CONFIDENCE, Decisions, Ranking
 from classmark.engine.taxonomy import Taxonomy
 
-LEAST_MEASURING = 24  # true labels
+LEAST_MEASURING = 20  # true labels
 _TRUST = 0.5  # the share of its confidence that a classifier keeps if it was only tested on guesses
 
 NOT_MEASURED = (
-    "Confidence is not measured, and errs low. To measure it, label a few dozen documents, "
+    "Confidence is not measured, and errs low. To measure it, label a few dozen documents "
+    f"(at least {LEAST_MEASURING} in all, across the classes), "
     "in the console's Review or in a file, and train again."
 )
 
@@ -29,7 +30,7 @@ class Provenance:
 
     def __str__(self) -> str:
         if not self.model_labelled:
-            return f"Learned from the classes' names and {self.labelled:,} labelled documents."
+            return f"Learned from the classes' names and {self.labelled:,} labelled documents alone."
         labelled = f"{self.labelled:,} labelled and " if self.labelled else ""
         teacher = f", with the teacher {self.teacher}" if self.teacher else ""
         rest = f" Of those, {self.in_no_class:,} fit no class." if self.in_no_class else ""

@@ -39,7 +39,7 @@ def _positive(named: Labels) -> list[list[str]]:
 
 def without_negative(named: Labels, warn: Callable[[str], None]) -> list[list[str]]:
     if negative := _negative(named):
-        warn(f"The subjects method has no use for negative labels, and left out {_listing(negative)}.")
+        warn(f"The subjects method has no use for negative labels, and left out {listing(negative)}.")
     return _positive(named)
 
 
@@ -92,7 +92,7 @@ def _are_shuffled(columns: Columns, named: Labels, is_wide: bool) -> bool:
     )
 
 
-def _listing(counts: Counter[str]) -> str:
+def listing(counts: Counter[str]) -> str:
     shown = ", ".join(f'"{label}" ({count:,})' for label, count in counts.most_common(_SHOWN))
     return shown + (f" and {len(counts) - _SHOWN:,} more" if len(counts) > _SHOWN else "")
 
@@ -107,7 +107,7 @@ def matched_labels(named: Labels, listed: ClassList, warn: Callable[[str], None]
         if retired := Counter(
             {it: uses[it] for it in uses if it in listed.replaced and not listed.replaced[it]}
         ):
-            warn(f"Left out labels that are deprecated and have no replacement: {_listing(retired)}.")
+            warn(f"Left out labels that are deprecated and have no replacement: {listing(retired)}.")
             meant |= dict.fromkeys(retired, ())
     known = set(listed.descriptions)
     missing = Counter({it: uses[it] for it in uses if not known.issuperset(meant.get(it, (it,)))})
@@ -115,7 +115,7 @@ def matched_labels(named: Labels, listed: ClassList, warn: Callable[[str], None]
     if missing := Counter({it: count for it, count in missing.items() if fold_name(it) not in folded}):
         warn(
             f"The taxonomy lacks {len(missing):,} of the {len(uses):,} labels, which become classes of their "
-            f"own: {_listing(missing)}. If that is not meant, check the taxonomy and its language."
+            f"own: {listing(missing)}. If that is not meant, check the taxonomy and its language."
         )
     changed = {label for label, codes in meant.items() if list(codes) != [label]}
     return [

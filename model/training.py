@@ -1,5 +1,6 @@
 """From documents, with whatever labels, class names and rules there are, to a model."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -18,14 +19,18 @@ from classmark.engine.taxonomy import label_names, parents_by_separator
 from classmark.model.classlist import ClassList
 from classmark.model.labels import fold_name
 from classmark.model.model import Model
-from classmark.model.provenance import Provenance
+from classmark.model.provenance import Provenance, WithProvenance
 from classmark.model.subjects import MANY, matched_labels, suits_subjects, without_negative
-from classmark.model.unlabelled.sample import Document
+from classmark.model.unlabelled.limits import MOST_LABELLED, are_worth_guessing
 from classmark.model.unlabelled.teacher import TeacherFor
 from classmark.topics.columns import Columns, as_column, columns_of
 from classmark.topics.rules import Rules
 
 METHODS = ("fitted", "subjects", "revised", "sequential")
+_ERRORS_FOR_REST = 3  # standard errors of accuracy that "none of these" may cost
+
+Labels = list[list[str]]
+Learned = tuple[LearnedClassifier, HeldOut | None]
 
 
 class Trainer:
@@ -94,23 +99,20 @@ class Trainer:
         named = named or [[] for _ in range(count)]
         if self._listed.descriptions and not self._listed.members:
             named = matched_labels(named, self._listed, self._warn)
-        if self.method == "subjects" or (self._may_choose and self._suits_subjects(columns, named)):
-            model, report = self._with_subjects(columns, without_negative(named, self._warn))
-        elif self.method == "fitted" and (self._listed.members or self._teacher or self._lacks_labels(named)):
-            model, report = self._with_unlabelled(columns, named)
-        elif self.rules and not any(named):
-            from classmark.model.unlabelled.seeds import OTHER, seed_labels
+        learned, report = self._learner(columns, named, judged)(columns, named)
+        return self._model(learned), report if judged else None
 
-            named = [[] if it is None else [it or OTHER] for it in seed_labels(self.rules, columns)]
-            classifier, _ = self._fit(self._examples(columns["text"], named, columns["title"]), False)
-            provenance = Provenance(0, sum(map(bool, named)), named.count([OTHER]), None, measured=False)
-            model, report = self._model(classifier, provenance=provenance), None
-        elif self._listed.descriptions and not any(named):
+    def _learner(self, columns: Columns, named: Labels, judged: bool) -> Callable[[Columns, Labels], Learned]:
+        """The way of learning that suits the method and what there is to start from."""
+        if self.method == "subjects" or (self._may_choose and self._suits_subjects(columns, named)):
+            return self._with_subjects
+        if self.method == "fitted" and self._suits_guessing(named):
+            return self._with_guesses
+        if self.rules and not any(named):
+            return self._with_seeds
+        if self._listed.descriptions and not any(named):
             raise ClassmarkError(f"The {self.method} method cannot learn from names alone. Drop --method.")
-        else:
-            classifier, report = self._fit(self._examples(columns["text"], named, columns["title"]), judged)
-            model = self._model(classifier)
-        return model, report if judged else None
+        return partial(self._with_labels, judged=judged)
 
     def _examples(
         self, texts: Sequence[object], named: Sequence[list[str]], titles: Sequence[object]
@@ -128,10 +130,11 @@ class Trainer:
             return len(self._listed.leaves) > MANY and not self._listed.members
         return not self._listed.members and suits_subjects(columns, named, self._listed)
 
-    def _with_subjects(self, columns: Columns, named: list[list[str]]) -> tuple[Model, HeldOut | None]:
+    def _with_subjects(self, columns: Columns, named: Labels) -> Learned:
         """Every listed class is a subject, whether or not a document has it."""
         from classmark.engine.subjects.training import fit
 
+        named = without_negative(named, self._warn)
         labels = sorted({code for codes in named for code in codes})
         respelt = set() if self._listed.is_thesaurus else set(map(fold_name, labels))
         listed = [code for code in self._listed.descriptions if not respelt or fold_name(code) not in respelt]
@@ -150,36 +153,52 @@ class Trainer:
         labelled = list(filter(None, named))
         described = {} if self._listed.is_thesaurus else _by_label(self._listed.descriptions, named)
         classifier, report = fit(texts, titles, labelled, taxonomy, described, self._asked_precision)
-        provenance = None if report else Provenance(len(labelled), 0, 0, None, measured=False)
-        return self._model(classifier, provenance=provenance), report
+        unmeasured = Provenance(len(labelled), 0, 0, None, measured=False)
+        return classifier if report else WithProvenance(classifier, unmeasured), report
 
-    def _lacks_labels(self, named: Sequence[list[str]]) -> bool:
+    def _suits_guessing(self, named: Labels) -> bool:
         """Whether the unlabelled documents have anything to start from, and enough to add."""
-        from classmark.model.unlabelled.limits import are_worth_guessing
-
+        if self._listed.members or self._teacher:
+            return True
         if not any(named):
             return bool(self.rules or self._listed.descriptions)
         return are_worth_guessing(named, self._listed.leaves)
 
-    def _with_unlabelled(self, columns: Columns, named: list[list[str]]) -> tuple[Model, HeldOut | None]:
+    def _with_guesses(self, columns: Columns, named: Labels) -> Learned:
         from classmark.engine.fitted.training import fit
-        from classmark.model.unlabelled.guessing import guess_labels, start_from
+        from classmark.model.unlabelled.guessing import Guessed, guess_labels, without_guesses
+        from classmark.model.unlabelled.start import as_listed, start_from
 
-        def examples_of(documents: Sequence[Document], labels: Sequence[list[str]]) -> Examples:
-            return self._examples([it.text for it in documents], labels, [it.title for it in documents])
+        def fitted_to(guessed: Guessed) -> Learned:
+            texts, titles = [it.text for it in guessed.documents], [it.title for it in guessed.documents]
+            examples = self._examples(texts, guessed.labels, titles)
+            folds = [Fold(examples.relabelled(labels), np.array(judges)) for labels, judges in guessed.folds]
+            classifier, report = fit(examples, self._precision, folds)
+            return WithProvenance(classifier, guessed.provenance), report
 
+        named = as_listed(named, self._listed, self._warn)
+        if not self._teacher and (all(named) or sum(map(bool, named)) > MOST_LABELLED):
+            return self._with_labels(columns, named)
         start = start_from(columns, named, self._listed, self.rules)
-        guessed = guess_labels(start, self._teacher, self._progress)
-        examples = examples_of(guessed.documents, guessed.labels)
-        folds = [Fold(examples.relabelled(labels), np.array(judges)) for labels, judges in guessed.folds]
-        classifier, report = fit(examples, self._precision, folds)
-        if report and start.is_all_labelled:
-            plain, its_report = fit(
-                self._examples(columns["text"], start.named, columns["title"]), self._precision
-            )
-            if its_report and its_report.accuracy > report.accuracy:  # the guesses only misled
-                return self._model(plain), its_report
-        return self._model(classifier, provenance=guessed.provenance), report
+        guessed = guess_labels(start, self._teacher, self._progress, self._warn)
+        learned, report = fitted_to(guessed)
+        if report:
+            plain, its_report = fitted_to(without_guesses(start, guessed))
+            # Labels lie within the classes, so they show only what the rest costs and never what it gains.
+            errors = _ERRORS_FOR_REST if guessed.provenance.in_no_class else 1
+            margin = errors * math.sqrt(report.accuracy * (1 - report.accuracy) / report.texts)
+            if its_report and its_report.accuracy > report.accuracy + margin:  # the guesses only misled
+                return plain, its_report
+        return learned, report
+
+    def _with_seeds(self, columns: Columns, _: Labels) -> Learned:
+        """A counted method, from what the rules match."""
+        from classmark.model.unlabelled.seeds import OTHER, seed_labels
+
+        assert self.rules
+        named = [[] if it is None else [it or OTHER] for it in seed_labels(self.rules, columns)]
+        provenance = Provenance(0, sum(map(bool, named)), named.count([OTHER]), None, measured=False)
+        return WithProvenance(self._with_labels(columns, named)[0], provenance), None
 
     def with_rules(self, learned: LearnedClassifier | None) -> Model:
         """The rules, alone or beside what is learned already. No setting of training would take effect."""
@@ -190,7 +209,8 @@ class Trainer:
             )
         return self._model(learned)
 
-    def _fit(self, examples: Examples, judged: bool) -> tuple[LearnedClassifier, HeldOut | None]:
+    def _with_labels(self, columns: Columns, named: Labels, judged: bool = False) -> Learned:
+        examples = self._examples(columns["text"], named, columns["title"])
         if self.method == "fitted":
             from classmark.engine.fitted.training import fit
 

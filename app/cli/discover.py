@@ -1,5 +1,6 @@
 """`classmark discover`: classes from documents alone."""
 
+import re
 import shlex
 import time
 from collections.abc import Iterable
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from classmark.cli.connection import access_options
 from classmark.cli.options import (
@@ -20,22 +22,34 @@ from classmark.cli.options import (
     print_line,
     progress,
 )
-from classmark.cli.train import TEACHER_HELPS, describe_model, named_fields, remembered_fields, teacher_option
+from classmark.cli.train import (
+    advise_teacher,
+    describe_model,
+    named_fields,
+    print_classes,
+    remembered_fields,
+    teacher_option,
+)
 from classmark.files.fields import Fields
 
 if TYPE_CHECKING:
     from classmark.mappings.cluster.access import Access
-    from classmark.model.unlabelled.discovery import Discovery
 
-_FEW_CLASSES = 15  # with more, each shows one example
+# The options that say where the documents are and how to read them, but for secrets.
+_REPEATED = {"index", "title_field", "text_field", "encoding", "url", "user", "client_cert", "client_key"}
+_REPEATED |= {"aws_region", "aws_service", "ca_cert", "insecure"}
+_MOST_REPEATED = 3  # files
 
 
-def _print_classes(found: "Discovery") -> None:
-    for it in found.classes:
-        print_line(f"{it.name} ({it.size:,} documents): {', '.join(it.keywords)}")
-        for example in it.examples[: None if len(found.classes) <= _FEW_CLASSES else 1]:
-            print_line(f"    {example}")
-    click.echo()
+def _source(data: tuple[str, ...]) -> list[str]:
+    """The arguments with which `train` reads the same documents."""
+    context, arguments = click.get_current_context(), list(data if len(data) <= _MOST_REPEATED else ["DATA"])
+    for name, given in context.params.items():
+        if name in _REPEATED and context.get_parameter_source(name) == ParameterSource.COMMANDLINE:
+            for value in given if isinstance(given, tuple) else (given,):
+                shown = re.sub(r"(^|//)[^/]*@", r"\1", value) if name == "url" else str(value)
+                arguments += [f"--{name.replace('_', '-')}", *([] if value is True else [shown])]
+    return arguments
 
 
 @click.command()
@@ -85,18 +99,18 @@ def discover(
             pairs = ((it.text, it.title) for it in read_records(data, fields))
         documents = (Document.of(*pair) for pair in progress(pairs, "Reading"))
         found = discover_classes(documents, classes, chosen, progress, share)
-    provenance = found.model.provenance
-    model = Model(found.model.classifier, title_field=read.title, text_field=read.text, provenance=provenance)
-    table = save_discovery(replace(found, model=model), out)
+    model = Model(found.model.classifier, title_field=read.title, text_field=read.text)
+    table = save_discovery(replace(found, model=model), out, lambda it: print_line(it, err=True))
     if as_json:
         listed = [{key: value for key, value in vars(it).items() if key != "members"} for it in found.classes]
         about = {"model": model.id, "documents": found.documents, "taxonomy": str(table), **origin_of(model)}
         print_json({**about, "classes": listed})
         return
-    _print_classes(found)
+    print_classes([(it.name, it.size, it.keywords, it.examples) for it in found.classes])
     describe_model(model, None, out, time.monotonic() - started)
-    source = shlex.join(["--index", index] if index else data if len(data) == 1 else ["DATA"])
     print_line(f"To rename, merge or drop classes, edit the names and rows of {table}, and run:")
-    print_line(f"  classmark train {source} {shlex.join(['--taxonomy', str(table), '--out', str(out)])}")
+    print_line(
+        f"  classmark train {shlex.join([*_source(data), '--taxonomy', str(table), '--out', str(out)])}"
+    )
     if not teacher:
-        click.echo(TEACHER_HELPS, err=True)
+        advise_teacher()

@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,14 +29,14 @@ if TYPE_CHECKING:
     from classmark.engine.examples import HeldOut
     from classmark.mappings.cluster.access import Access
     from classmark.mappings.document.sources import SourceFields
+    from classmark.model.classlist import ClassList
     from classmark.model.model import Model
     from classmark.topics.rules import Rules
 
 METHOD = click.Choice(["fitted", "subjects", "revised", "sequential"])
-TEACHER_HELPS = (
-    "A teacher would help, above all with short texts. "
-    "Run pip install 'classmark[teacher]', and add --teacher auto."
-)
+_FEW_CLASSES = 15  # with more, each shows one example
+_MOST_SHOWN = 12_000  # documents that the classes' sizes are estimated from
+_KEYWORDS_SHOWN = 8
 
 
 def _lines(_: click.Context, __: click.Parameter, path: str | None) -> list[str] | None:
@@ -49,7 +49,7 @@ def _lines(_: click.Context, __: click.Parameter, path: str | None) -> list[str]
 
 
 def _warn(message: str) -> None:
-    click.echo("Warning: " + "".join(it if it.isprintable() else " " for it in message), err=True)
+    print_line(f"Warning: {message}", err=True)
 
 
 def _parameter(*names: str, help: str, **settings: Any) -> Callable[[Command], Command]:
@@ -155,15 +155,13 @@ def training_options(command: Command) -> Command:
 def _from_files(
     data: tuple[str, ...], fields: Fields, rules: "Rules | None", has_classes: bool
 ) -> tuple[Any, ...]:
+    from classmark.engine.examples import NO_LABELS
     from classmark.files.records import documents_of, read_records
 
     records = list(read_records(data, fields, labelled=True, may_lack_labels=True))
     if not (rules or has_classes or any(it.labels for it in records)):
         present = ", ".join(name[:40] for name in list(records[0].source)[:30])
-        raise ClassmarkError(
-            f"No record has a label (the fields are: {present}). Name their field with --label-field, "
-            "list the classes with --taxonomy, or find them with `classmark discover`."
-        )
+        raise ClassmarkError(f"{NO_LABELS} The fields are: {present}.")
     texts, titles, others = documents_of(records, rules.fields if rules else ())
     return texts, [it.labels for it in records], titles, others
 
@@ -230,10 +228,8 @@ def _describe_subjects(report: "HeldOut") -> None:
 
 
 def describe_model(model: "Model", report: "HeldOut | None", out: Path, seconds: float) -> None:
-    size = out.stat().st_size / 1e6
-    click.echo(
-        f"Wrote {out}: {len(model.classes):,} classes, {size:.1f} MB, in {seconds:.1f} s. Model {model.id}."
-    )
+    size, classes = out.stat().st_size / 1e6, f"{len(model.classes):,} class{'es' * (len(model.classes) > 1)}"
+    click.echo(f"Wrote {out}: {classes}, {size:.1f} MB, in {seconds:.1f} s. Model {model.id}.")
     for note in model.notes:
         print_line(note)
     if not report:
@@ -243,6 +239,8 @@ def describe_model(model: "Model", report: "HeldOut | None", out: Path, seconds:
         return
     judges = "labelled documents" if model.provenance else "documents"
     click.echo(f"Held-out accuracy: {report.accuracy:.1%} of {report.texts:,} {judges}.")
+    if model.provenance and (untested := model.provenance.labelled - report.texts):
+        click.echo(f"That leaves out {untested:,}, which are their class's only example or repeat another.")
     if report.precision is not None:
         click.echo(
             f"Sure enough for `classified`: {report.coverage:.1%}, of which {report.precision:.1%} right."
@@ -253,18 +251,49 @@ def describe_model(model: "Model", report: "HeldOut | None", out: Path, seconds:
         print_line(f"  {model.taxonomy.titled(code)}: {recall:.0%} of {texts:,} found")
 
 
-def _advise(model: "Model", labels: list[Any], settings: dict[str, Any]) -> None:
+def print_classes(classes: Sequence[tuple[str, int, Sequence[str], Sequence[str]]]) -> None:
+    """Each has a name, a size, keywords and examples."""
+    for name, size, keywords, examples in classes:
+        print_line(f"{name} ({size:,} documents){': ' * bool(keywords)}{', '.join(keywords)}")
+        for example in examples[: None if len(classes) <= _FEW_CLASSES else 1]:
+            print_line(f"    {example}")
+    click.echo()
+
+
+def _show_guesses(model: "Model", texts: list[object], titles: list[object]) -> None:
+    """With nothing measured, only a look at the classes tells whether their names were understood."""
+    from classmark.model.unlabelled.sample import Document
+
+    step = -(-len(texts) // _MOST_SHOWN)
+    texts, titles = texts[::step], titles[::step]
+    result = type(model)(model.classifier).classify(texts, titles)
+    members: dict[str | None, list[int]] = {code: [] for code in model.classes}
+    for row in (-result.confidence).argsort(kind="stable").tolist():
+        members.setdefault(result.primary[row], []).append(row)
+    classes = []
+    for code, rows in sorted(members.items(), key=lambda pair: -len(pair[1])):
+        keywords = [word for word, _ in model.keywords(code, _KEYWORDS_SHOWN).supporting] if code else []
+        examples = [Document.of(texts[row], titles[row]).beginning for row in rows[:: len(rows) // 2 + 1]]
+        classes.append(
+            (model.taxonomy.titled(code) if code else "In no class", step * len(rows), keywords, examples)
+        )
+    print_classes(classes)
+
+
+def advise_teacher() -> None:
+    from classmark.teacher.choice import INSTALL, missing_library
+
+    first = f"{INSTALL}, and add" if missing_library() else "Add"
+    click.echo(f"A teacher would help, above all with short texts. {first} --teacher auto.", err=True)
+
+
+def _advise(model: "Model", labels: list[Any], listed: "ClassList | None") -> None:
     """Say what was not used, and what would help."""
-    total, labelled = len(labels), sum(map(bool, labels))
-    is_discovered = settings.get("taxonomy") and settings["taxonomy"].members
-    if not model.provenance or model.method == "subjects":
-        if labelled < total:
-            click.echo(f"Left out {total - labelled:,} with no label, which had nothing to add.", err=True)
-    elif is_discovered:
-        if model.provenance.labelled < labelled and not model.confidence_is_measured:
-            click.echo("Labels that name none of the taxonomy's classes were left out.", err=True)
-    elif not model.provenance.teacher and model.method == "fitted":
-        click.echo(TEACHER_HELPS, err=True)
+    if not (model.provenance and model.provenance.model_labelled):
+        if unlabelled := sum(not it for it in labels):
+            click.echo(f"Left out {unlabelled:,} with no label, which had nothing to add.", err=True)
+    elif model.method == "fitted" and not (model.provenance.teacher or (listed and listed.members)):
+        advise_teacher()
 
 
 @click.command()
@@ -300,6 +329,7 @@ def train(
         raise click.UsageError("--model changes a model's rules. Name them with --rules.")
     check_output(out, "--out")
     started = time.monotonic()
+    settings["warn"] = _warn
     trainer = Trainer(**settings, teacher=teacher_for(teacher) if teacher else None, progress=progress)
     earlier = Model.load(base) if base else None
     read = remembered_fields(fields, earlier)
@@ -314,11 +344,10 @@ def train(
         with_labels = f", {labelled:,} of them labelled" if labelled < total else ""
         click.echo(f"Training on {total:,} documents{with_labels}.", err=True)
         model, report = trainer.train(*columns, judged=True)
-        _advise(model, columns[1], settings)
-    provenance = (earlier or model).provenance
-    model = Model(
-        model.classifier, model.rules, title_field=read.title, text_field=read.text, provenance=provenance
-    )
+        _advise(model, columns[1], settings.get("taxonomy"))
+        if model.provenance and model.provenance.model_labelled and not (report or as_json):
+            _show_guesses(model, columns[0], columns[2])
+    model = Model(model.classifier, model.rules, title_field=read.title, text_field=read.text)
     model.save(out)
     if as_json:
         print_json({"model": model.id, "classes": len(model.classes), "held_out": report, **origin_of(model)})

@@ -2,47 +2,45 @@
 
 import os
 import re
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Container, Sequence
 from importlib.util import find_spec
 
 from classmark.engine.errors import ClassmarkError
-from classmark.model.unlabelled.teacher import Teacher, TeacherFor
+from classmark.model.unlabelled.teacher import TeacherFor
 
 AUTO = "auto"
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _LIBRARIES = ("huggingface_hub", "onnx", "onnxruntime", "safetensors", "tokenizers")
 _JUDGED_TEXTS = 1000
-_ENGLISH_WORDS = 0.12  # of a text's words. English prose has a third or more on the list.
-_ENGLISH_TEXTS = 0.8
+_KNOWN_WORDS = 0.6  # of a text's longer words. English has about 0.85, and French, the nearest, 0.45.
+_ENGLISH_TEXTS = 0.7
+_LONGER_WORDS = re.compile(r"[^\W\d_]{4,}|[^\x00-\u024f\W]+")
+INSTALL = "Install classmark's extra `teacher` (in its checkout: pip install '.[teacher]')"
+
+
+def missing_library() -> str | None:
+    return next((name for name in _LIBRARIES if not find_spec(name)), None)
 
 
 def teacher_for(choice: str | os.PathLike[str] | TeacherFor) -> TeacherFor:
-    """A named teacher is fetched at once, so that a fault shows before the documents are read."""
+    """The hub is asked at once, so that a fault shows before the documents are read."""
     if callable(choice):
         return choice
-    if missing := [name for name in _LIBRARIES if not find_spec(name)]:
-        raise ClassmarkError(
-            f"A teacher needs {missing[0]}, which is not installed. Run: pip install 'classmark[teacher]'"
-        )
-    from classmark.teacher.encoder import Encoder
+    if missing := missing_library():
+        raise ClassmarkError(f"A teacher needs {missing}, which is not installed. {INSTALL}.")
+    from classmark.teacher.encoder import Encoder, vocabulary_of
 
-    opened = cache(Encoder)
     if choice != AUTO:
-        opened(os.fspath(choice))
-
-    def suited(texts: Sequence[str]) -> Teacher:
-        return opened(suited_to(texts) if choice == AUTO else os.fspath(choice))
-
-    return suited
+        encoder = Encoder(os.fspath(choice))
+        return lambda _: encoder
+    english = vocabulary_of(ENGLISH)
+    return lambda texts: Encoder(suited_to(texts, english))
 
 
-def suited_to(texts: Sequence[str]) -> str:
-    """The English encoder is quicker and better, but only there. The other reads fifty languages."""
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-    split = (re.findall(r"[^\W\d_]+", text.lower()) for text in texts[:_JUDGED_TEXTS])
-    shares = [sum(map(ENGLISH_STOP_WORDS.__contains__, words)) / len(words) for words in split if words]
-    english = sum(share >= _ENGLISH_WORDS for share in shares)
-    return ENGLISH if english >= _ENGLISH_TEXTS * len(shares) else MULTILINGUAL
+def suited_to(texts: Sequence[str], english: Container[str]) -> str:
+    """The English encoder is quicker and better, if it knows the words. The other reads fifty languages."""
+    split = (_LONGER_WORDS.findall(text.lower()) for text in texts[:_JUDGED_TEXTS])
+    shares = [sum(it.isascii() and it in english for it in words) / len(words) for words in split if words]
+    known = sum(share >= _KNOWN_WORDS for share in shares)
+    return ENGLISH if known >= _ENGLISH_TEXTS * len(shares) else MULTILINGUAL

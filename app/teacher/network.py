@@ -1,6 +1,6 @@
 """An encoder's network in ONNX Runtime: the publisher's own ONNX file, or a graph built around its weights.
 
-Most encoders are BERT under one set of names or another, and many are saved as safetensors alone. Building
+Most encoders are BERT or MPNet, and some are saved as safetensors alone. Building
 their graph here spares users several gigabytes of PyTorch.
 """
 
@@ -32,19 +32,9 @@ _BERT = (
     *("attention.output.dense", "attention.output.LayerNorm", *_FEED_FORWARD),
 )
 _MPNET = (*(f"attention.attn.{part}" for part in "qkvo"), "attention.LayerNorm", *_FEED_FORWARD)
-_DISTILBERT = (
-    *(f"attention.{part}_lin" for part in ("q", "k", "v", "out")),
-    *("sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"),
-)
-# By model type: where its layers are, their parts, and the row of the first token's position.
-_FAMILIES = {
-    "bert": ("encoder", _BERT, 0),
-    "roberta": ("encoder", _BERT, 2),
-    "xlm-roberta": ("encoder", _BERT, 2),
-    "camembert": ("encoder", _BERT, 2),
-    "mpnet": ("encoder", _MPNET, 2),
-    "distilbert": ("transformer", _DISTILBERT, 0),
-}
+# By model type: a layer's parts, and the row of the first token's position. Only types whose vectors were
+# compared with their publisher's are here, since a slip would go unnoticed.
+_FAMILIES = {"bert": (_BERT, 0), "mpnet": (_MPNET, 2)}
 
 
 def open_network(folder: Path, config: Mapping[str, Any]) -> Network:
@@ -52,7 +42,7 @@ def open_network(folder: Path, config: Mapping[str, Any]) -> Network:
         if (folder / name).is_file():
             return partial(_run_exported, _session(str(folder / name)))
     is_plain = config.get("position_embedding_type", "absolute") == "absolute" and (
-        config.get("hidden_act", config.get("activation")) == "gelu"
+        config.get("hidden_act") == "gelu"
     )
     if config.get("model_type") not in _FAMILIES or not is_plain or not (folder / WEIGHTS_FILE).is_file():
         raise ClassmarkError(
@@ -76,7 +66,7 @@ class _Built:
     """The layers run in the graph. Tokens are looked up outside it, since their table is most of a model."""
 
     def __init__(self, weights: Mapping[str, NDArray[Any]], config: Mapping[str, Any]) -> None:
-        stack, parts, first_position = _FAMILIES[config["model_type"]]
+        parts, first_position = _FAMILIES[config["model_type"]]
         words = "embeddings.word_embeddings.weight"
         prefix = next((name for name in weights if name.endswith(words)), words).removesuffix(words)
         weights = {name.removeprefix(prefix): np.asarray(it, np.float32) for name, it in weights.items()}
@@ -84,11 +74,11 @@ class _Built:
         self._positions = weights["embeddings.position_embeddings.weight"][first_position:]
         self._positions = self._positions + weights.get("embeddings.token_type_embeddings.weight", [0])[0]
         self._distances = weights.get("encoder.relative_attention_bias.weight")
-        heads = config.get("num_attention_heads") or config["n_heads"]
+        heads = config["num_attention_heads"]
         graph = _Graph(weights, heads, config.get("layer_norm_eps", 1e-12))
         states = graph.norm("tokens", "embeddings.LayerNorm")
-        for layer in range(config.get("num_hidden_layers") or config["n_layers"]):
-            states = graph.layer(states, *(f"{stack}.layer.{layer}.{part}" for part in parts))
+        for layer in range(config["num_hidden_layers"]):
+            states = graph.layer(states, *(f"encoder.layer.{layer}.{part}" for part in parts))
         self._session = _session(graph.serialised(states))
 
     def __call__(self, ids: NDArray[np.int64]) -> Floats:

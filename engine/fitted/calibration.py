@@ -15,6 +15,7 @@ USUAL_MIX = np.array([4.0, 0.5, 0.2])  # where there is little to judge by, the 
 LEAST_CONFIDENCE = 0.5  # a class that is likelier wrong than right is never `classified`
 _DOUBT_UNIT = 0.1  # brings it to the scale of the other two that are fitted with it
 
+_MARGIN = 0.7  # standard errors, by which a threshold from a few labels aims over the precision
 _UNDER_FLOOR = 0.045  # the share of held-out texts that are given up, to turn away those of no class
 _HIGHEST_FLOOR = 0.5  # of the median: where all texts are alike, a new one need not be
 _FLOOR_STEPS = 12  # log odds from the floor up to the median
@@ -124,6 +125,7 @@ def confidence_threshold(confidence: Floats, right: NDArray[np.bool_], precision
 def expected_threshold(confidence: Floats, precision: float) -> float:
     """The same from a few labels, whose hits and misses are too noisy to count, though enough for a curve."""
     ranked = np.sort(confidence)[::-1]
+    precision += _MARGIN * np.sqrt(precision * (1 - precision) / len(ranked))
     holds = np.cumsum(ranked) >= precision * np.arange(1, len(ranked) + 1)
     return max(float(ranked[holds].min(initial=precision)), LEAST_CONFIDENCE)
 
@@ -184,14 +186,20 @@ def further_odds(posteriors: Floats, labels: Mask) -> tuple[float, ...]:
     """What `ranking.chances` takes: a logistic fit of whether each of a text's likeliest classes applies."""
     if labels.sum() - len(labels) < _LEAST_FURTHER_LABELS:
         return ()
-    rows, classes = np.arange(len(labels))[:, None], np.argsort(-posteriors, axis=1, kind="stable")[:, :_RANKED]
+    rows, classes = (
+        np.arange(len(labels))[:, None],
+        np.argsort(-posteriors, axis=1, kind="stable")[:, :_RANKED],
+    )
     features = np.concatenate(rank_features(posteriors[rows, classes], mean_logs(posteriors)))
     applies = labels[rows, classes].ravel()
 
     def loss(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         odds = features @ weights
         surprise = np.logaddexp(0, np.where(applies, -odds, odds)).sum()
-        return surprise + weights[:-1] @ weights[:-1] / 2, (expit(odds) - applies) @ features + [*weights[:-1], 0]
+        return surprise + weights[:-1] @ weights[:-1] / 2, (expit(odds) - applies) @ features + [
+            *weights[:-1],
+            0,
+        ]
 
     bounds = [(0.05, None), (None, None), (None, 0), (None, None), (None, None)]
     return tuple(map(float, minimize(loss, [0.5, 0, 0, 0, 0], jac=True, bounds=bounds).x))

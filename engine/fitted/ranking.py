@@ -22,7 +22,9 @@ def rank_features(ranked: Floats, means: Floats) -> NDArray[np.float64]:
     return np.stack(np.broadcast_arrays(*features), axis=2)
 
 
-def chances(ranked: Floats, means: Floats, confidence: NDArray[np.float64], weights: Sequence[float]) -> Floats:
+def chances(
+    ranked: Floats, means: Floats, confidence: NDArray[np.float64], weights: Sequence[float]
+) -> Floats:
     """`weights` turn `rank_features` into log odds, and are empty where texts have only one label.
 
     Whatever has lowered a text's confidence below its posterior lowers all its classes alike.

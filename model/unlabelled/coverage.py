@@ -8,7 +8,6 @@ held on the training splits of nine collections with 4 to 150 classes. A partial
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.engine.errors import ClassmarkError
 from classmark.model.unlabelled.neighbours import Floats, Neighbourhood
 
 Mask = NDArray[np.bool_]
@@ -19,8 +18,9 @@ _REACH_SHARE = 0.23  # of nearness: that which comes by joins to a name's best d
 # name, and what that gains with the logarithm of the number of names.
 _USUAL = {True: (0.027, 0.136), False: (-0.017, 0.077)}
 _FARTHEST = 0.3
+_NARROW = 0.6  # times the names' peak likeness is usual too: those that fit some documents closely are narrow
 _MOST_NAMES = 200  # beyond which the rule is untried, and taken to gain no more
-_SHORTFALL = (0.035, 0.07)  # from which a list may be partial, and at which it is
+_LEEWAY = (0.01, 0.07)  # of shortfall, always and over the root of the number of names. Twice it is partial.
 _NEEDED = (0.13, 0.8)  # by a document under a partial list: this much, and this share of the usual nearness
 _WRONG_NAMES = 0.75  # if labelled documents are far this often, relative to all, the names are at fault
 
@@ -44,18 +44,15 @@ def _reach(near: Neighbourhood, starts: Floats) -> Floats:
 def uncovered(near: Neighbourhood, known: Floats) -> Mask:
     """`known` is (documents, names), with 1 at each true label."""
     likeness, is_labelled = near.averaged(near.likeness, 0.85, 8), known.any(axis=1)
-    best = most_alike(likeness, 0.9)
-    if not (best.any() or is_labelled.any()):
-        raise ClassmarkError(
-            "No document resembles any of the classes. Check that they suit these documents, "
-            "add a description to each, or label a few documents."
-        )
-    by_wording = (1 - _REACH_SHARE) * likeness / np.maximum(_peaks(likeness), _LEAST_LIKENESS)
-    nearness = near.averaged(by_wording + _reach(near, best), 0.8, 8)
+    peaks = np.maximum(_peaks(likeness), _LEAST_LIKENESS)
+    nearness = near.averaged(
+        (1 - _REACH_SHARE) * likeness / peaks + _reach(near, most_alike(likeness, 0.9)), 0.8, 8
+    )
     nearest, names = nearness.max(axis=1), known.shape[1]
     base, gain = _USUAL[near.is_taught]
-    usual = base + gain * np.log(min(names, _MOST_NAMES))
-    partial = np.interp(usual - np.quantile(nearest, _FARTHEST), _SHORTFALL, (0, 1)) if names > 1 else 1
+    usual = max(base + gain * np.log(min(names, _MOST_NAMES)), _NARROW * peaks.mean())
+    leeway = _LEEWAY[0] + _LEEWAY[1] / np.sqrt(names)
+    partial = np.clip((usual - np.quantile(nearest, _FARTHEST)) / leeway - 1, 0, 1) if names > 1 else 1
     needed = np.quantile(nearest, partial * np.mean(nearest < _NEEDED[0] + _NEEDED[1] * usual))
     far = nearest < needed
     if far[is_labelled].sum() > _WRONG_NAMES * far.mean() * is_labelled.sum():

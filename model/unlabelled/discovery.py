@@ -11,16 +11,18 @@ from sklearn.cluster import KMeans
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.metrics import silhouette_score
 from sklearn.utils.extmath import randomized_svd
+from stop_words import AVAILABLE_LANGUAGES, get_stop_words
 from threadpoolctl import threadpool_limits
 
+from classmark.engine.classifier import LearnedClassifier
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.examples import checked_examples
 from classmark.engine.fitted.training import fit
 from classmark.engine.progress import Progress, unwatched
 from classmark.engine.result import DEFAULT_PRECISION
 from classmark.model.model import Model
-from classmark.model.provenance import Provenance
-from classmark.model.unlabelled.limits import MOST_CLASSES, SAMPLED
+from classmark.model.provenance import Provenance, WithProvenance
+from classmark.model.unlabelled.limits import MOST_GUESSED, SAMPLED
 from classmark.model.unlabelled.neighbours import (
     MOST_POINTS,
     Floats,
@@ -39,7 +41,8 @@ _STEP = 1.2  # between the numbers of classes that are tried
 _THRIFT = 0.25  # twice as many classes must have a silhouette this power of two better
 _TOO_SMALL = 3  # documents
 _TRIED_POINTS = 4000
-_KEYWORDS, _IN_NAME, _EXAMPLES, _EXAMPLE_LENGTH = 10, 3, 3, 160
+_KEYWORDS, _IN_NAME, _EXAMPLES = 10, 3, 3
+_COMMONEST, _FEWEST_STOPPED = 50, 6  # words that tell the language, and how many of them must be its own
 _STEM = 4  # characters
 
 Numbers = NDArray[np.intp]
@@ -62,8 +65,8 @@ class Discovery:
 
 
 def check_count(classes: int | None) -> None:
-    if classes is not None and not 2 <= classes <= MOST_CLASSES:
-        raise ClassmarkError(f"{classes:,} classes cannot be discovered. Ask for 2 to {MOST_CLASSES:,}.")
+    if classes is not None and not 2 <= classes <= MOST_GUESSED:
+        raise ClassmarkError(f"--classes is {classes:,}. Ask for 2 to {MOST_GUESSED:,}.")
 
 
 def discover_classes(
@@ -75,7 +78,7 @@ def discover_classes(
 ) -> Discovery:
     """The documents may be only a `share` of the collection, drawn at random."""
     check_count(count)
-    sample, total = draw(documents, SAMPLED)
+    sample, copies, total = draw(documents, SAMPLED)
     total = round(total / share)
     if len(sample) < (least := max(FEWEST_DOCUMENTS, FEWEST_A_CLASS * (count or 0))):
         raise ClassmarkError(
@@ -90,30 +93,31 @@ def discover_classes(
         numbers, typical = _clustered(near, count or _likely_count(near, total, progress))
     placed = [it for it, is_placed in zip(first, near.placed, strict=True) if is_placed]
     if later := sample[len(first) :]:
-        rough = _trained(placed, list(map(str, numbers)))
+        rough = Model(_trained(placed, list(map(str, numbers))))
         guesses = rough.classify([it.text for it in later], [it.title for it in later]).primary
         placed += [it for it, guess in zip(later, guesses, strict=True) if guess]
         numbers = np.append(numbers, [int(guess) for guess in guesses if guess]).astype(np.intp)
 
     keywords = _keywords(placed, numbers)
     names = _names(keywords)
-    classes = []
+    classes, scale = [], total / sum(copies[it.fingerprint] for it in sample)
     for number, name in enumerate(names):
         rows = np.flatnonzero(numbers == number)
         examples = (placed[row] for row in typical[numbers[typical] == number][:_EXAMPLES])
-        size, members = round(len(rows) * total / len(sample)), (placed[row].fingerprint for row in rows)
+        members = tuple(placed[row].fingerprint for row in rows)
+        size = round(scale * sum(copies[it] for it in members))
         classes.append(
-            FoundClass(name, size, keywords[number], tuple(map(_beginning, examples)), tuple(members))
+            FoundClass(name, size, keywords[number], tuple(it.beginning for it in examples), members)
         )
-    model = _trained(placed, [names[number] for number in numbers])
+    learned = _trained(placed, [names[number] for number in numbers])
     provenance = Provenance(0, len(placed), 0, teacher.name if teacher else None, measured=False)
     classes.sort(key=lambda it: -it.size)
-    return Discovery(Model(model.classifier, provenance=provenance), tuple(classes), total)
+    return Discovery(Model(WithProvenance(learned, provenance)), tuple(classes), total)
 
 
-def _trained(documents: Sequence[Document], labels: Sequence[str]) -> Model:
+def _trained(documents: Sequence[Document], labels: Sequence[str]) -> LearnedClassifier:
     texts, titles = [it.text for it in documents], [it.title for it in documents]
-    return Model(fit(checked_examples(texts, [[it] for it in labels], titles), DEFAULT_PRECISION, ())[0])
+    return fit(checked_examples(texts, [[it] for it in labels], titles), DEFAULT_PRECISION, ())[0]
 
 
 def _k_means(points: Floats, count: int, tries: int = 1) -> Numbers:
@@ -167,6 +171,14 @@ def _membership(numbers: Numbers) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(numbers), np.float32), (numbers, np.arange(len(numbers)))))
 
 
+def _stop_words(commonest: Iterable[str]) -> frozenset[str]:
+    """English ones, which turn up in any language, and those of another if it has enough of these words."""
+    english, words = frozenset(ENGLISH_STOP_WORDS), set(commonest) - ENGLISH_STOP_WORDS
+    lists = (set(map(str.casefold, get_stop_words(it))) for it in AVAILABLE_LANGUAGES if it != "english")
+    other = max(lists, key=lambda stopped: len(stopped & words))
+    return english | other if len(other & words) >= _FEWEST_STOPPED else english
+
+
 def _keywords(documents: Sequence[Document], numbers: Numbers) -> list[tuple[str, ...]]:
     """For each class, the words that are common in it and rare outside it."""
     counts = keywords_of(documents)
@@ -175,6 +187,7 @@ def _keywords(documents: Sequence[Document], numbers: Numbers) -> list[tuple[str
     )
     holders = _membership(numbers) @ counts.worth[:, spelled].sign()
     everywhere, found = holders.sum(axis=0), []
+    unwanted = _stop_words(map(counts.spell, spelled[np.argsort(-everywhere, kind="stable")[:_COMMONEST]]))
     for number, size in enumerate(np.bincount(numbers)):
         row = holders[[number]]
         inside = row.data / size
@@ -182,7 +195,7 @@ def _keywords(documents: Sequence[Document], numbers: Numbers) -> list[tuple[str
         ranked = row.indices[np.argsort(-inside * np.log(inside / outside), kind="stable")]
         words: dict[str, str] = {}
         for word in map(counts.spell, spelled[ranked[: 20 * _KEYWORDS]]):
-            if len(word) > 1 and not word.isdigit() and word not in ENGLISH_STOP_WORDS:
+            if len(word) > 1 and not word.isdigit() and word not in unwanted:
                 words.setdefault(word.removesuffix("s")[:_STEM], word)
         found.append(tuple(words.values())[:_KEYWORDS])
     return found
@@ -194,8 +207,3 @@ def _names(keywords: Sequence[Sequence[str]]) -> list[str]:
         longer = ("-".join(words[:length]) for length in range(_IN_NAME, _KEYWORDS))
         names[next((it for it in longer if it and it not in names), f"class-{number}")] = None
     return list(names)
-
-
-def _beginning(document: Document) -> str:
-    line = " ".join(document.whole.split())
-    return line if len(line) <= _EXAMPLE_LENGTH else line[: _EXAMPLE_LENGTH - 1] + "…"

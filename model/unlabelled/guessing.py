@@ -1,31 +1,30 @@
 """Model-labelled examples: what names, rules, discovered classes and a few true labels say of the others."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from classmark.engine.examples import FOLDS, REST
+from classmark.engine.errors import ClassmarkError
+from classmark.engine.examples import REST, folds
 from classmark.engine.progress import Progress
 from classmark.engine.result import NO_CLASS
-from classmark.engine.taxonomy import NEGATION
-from classmark.model.classlist import ClassList, spelling_of
+from classmark.engine.text.vocabulary import read_vocabulary
 from classmark.model.provenance import LEAST_MEASURING, Provenance
+from classmark.model.unlabelled.coverage import Mask
 from classmark.model.unlabelled.limits import check_sizes
 from classmark.model.unlabelled.neighbours import MOST_POINTS, Neighbourhood, affordable, for_teacher
-from classmark.model.unlabelled.sample import Document, draw
-from classmark.model.unlabelled.seeds import seed_labels
-from classmark.model.unlabelled.spreading import Classes, Mask, spread_classes
+from classmark.model.unlabelled.sample import Document
+from classmark.model.unlabelled.spreading import Classes, spread_classes
+from classmark.model.unlabelled.start import Labels, Start
 from classmark.model.unlabelled.teacher import Teacher, TeacherFor
-from classmark.topics.columns import Columns
-from classmark.topics.rules import Rules
 
-_WORD_GAPS = re.compile(r"[_./|>:\s-]+|(?<=[a-z])(?=[A-Z][a-z])")
-
-Labels = list[list[str]]
+_ENOUGH_GUESSED = MOST_POINTS // 4  # documents with an earlier guess, to learn from as they are
+_FEWEST_MET = 0.4  # of the classes that as many random documents would have, for labels to speak for all
+_SHOWN = 5  # names in a warning
 
 
 class Guessed(NamedTuple):
@@ -35,72 +34,24 @@ class Guessed(NamedTuple):
     provenance: Provenance
 
 
-@dataclass(frozen=True)
-class Start:
-    """All that is known of the classes."""
-
-    named: Labels  # of all the documents, as they were given
-    labelled: Mapping[Document, list[str]]
-    unlabelled: list[Document]
-    listed: ClassList
-    guesses: Mapping[int, str]  # by fingerprint
-
-    @property
-    def classes(self) -> list[str]:
-        labels = {code for codes in self.labelled.values() for code in codes if not code.startswith(NEGATION)}
-        return sorted({*labels, *self.listed.leaves, *self.guesses.values()} - {REST})
-
-    @property
-    def is_all_labelled(self) -> bool:
-        return {code for codes in self.named for code in codes}.issuperset(self.classes)
-
-    def wording(self, code: str) -> str:
-        """`cardArrival` and `card_arrival` as words, with the class's description."""
-        name = _WORD_GAPS.sub(" ", self.listed.names.get(code, code)).strip()
-        description = self.listed.descriptions.get(code)
-        return f"{name}: {description}" if description else name
-
-
-def start_from(columns: Columns, named: Labels, listed: ClassList, rules: Rules | None) -> Start:
-    """Rules start the classes only if their topics are the classes, as far as labels and list show."""
-    named, guesses = _as_listed(named, listed), listed.members
-    documents = list(map(Document.of, columns["text"], columns["title"]))
-    wanted = [*listed.leaves, *(labels[0] for labels in named if labels)]
-    if rules and not guesses and 2 * sum(map(set(rules.topics).__contains__, wanted)) >= len(wanted):
-        seeds = zip(documents, seed_labels(rules, columns), strict=True)
-        guesses = {it.fingerprint: seed for it, seed in seeds if seed is not None}
-    labelled = {it: labels for it, labels in zip(documents, named, strict=True) if labels}
-    known = {it.fingerprint for it in labelled}
-    unlabelled = draw((it for it in documents if it.fingerprint not in known), len(documents) + 1).documents
-    return Start(named, labelled, unlabelled, listed, guesses)
-
-
-def _as_listed(named: Labels, listed: ClassList) -> Labels:
-    """Labels in the list's spelling. Discovered classes take the place of any others that documents have."""
-    codes = {spelling_of(code): code for code in listed.descriptions}
-    codes = {**{spelling_of(old): new for old, new in listed.renamed.items()}, **codes}
-
-    def spelt(label: str) -> str:
-        bare = label.removeprefix(NEGATION)
-        code = codes.get(spelling_of(bare), REST if listed.renamed else bare)
-        return code and label.removesuffix(bare) + code
-
-    return [list(dict.fromkeys(filter(None, map(spelt, labels)))) for labels in named]
-
-
-def guess_labels(start: Start, teacher_for: TeacherFor | None, progress: Progress) -> Guessed:
-    classes, given = start.classes, list(start.labelled.values())
-    check_sizes(len(classes), len(start.unlabelled), len(given))
+def guess_labels(
+    start: Start, teacher_for: TeacherFor | None, progress: Progress, warn: Callable[[str], None]
+) -> Guessed:
+    given = list(start.labelled.values())
+    check_sizes(len(start.classes), len(start.unlabelled), len(given))
     others, near, teacher = _surroundings(start, teacher_for, progress)
+    earlier = [start.guesses.get(it.fingerprint) for it in [*start.labelled, *others]]
+    classes = start.classes
+    if near:
+        classes, near = _findable(classes, {*chain.from_iterable(given), *earlier}, near, warn)
 
     codes = [*classes, REST]
     place = {code: number for number, code in enumerate(codes)}
     firsts = (next((place[code] for code in labels if code in place), NO_CLASS) for labels in given)
     truth = np.array([*firsts, *[NO_CLASS] * len(others)], np.int32)
-    earlier = [start.guesses.get(it.fingerprint) for it in [*start.labelled, *others]]
     guesses = np.array([NO_CLASS if it is None else place[it] for it in earlier], np.int32)
     is_listed = np.isin(classes, start.listed.leaves)
-    is_guessed = np.isin(np.arange(len(classes)), guesses[len(given) :])
+    is_guessed = np.isin(np.arange(len(codes)), guesses[len(given) :])
 
     def guess(judges: list[int]) -> Classes:
         hidden = truth.copy()
@@ -108,25 +59,42 @@ def guess_labels(start: Start, teacher_for: TeacherFor | None, progress: Progres
         with threadpool_limits(1):
             return (spread_classes(near, hidden, guesses, is_listed) if near else guesses)[len(given) :]
 
-    held = _dealt(truth, is_listed | is_guessed)
+    held = _dealt(list(start.labelled), truth[: len(given)], np.append(is_listed, False) | is_guessed)
     final, *trials = map(guess, progress([[], *held], "Labelling, round"))
     rows = np.flatnonzero(final != NO_CLASS)
+    if held and not _speak_for_all(truth[truth != NO_CLASS], final[rows]):
+        warn("The labels are of too few of the classes to measure confidence. Label documents at random.")
+        held, trials = [], []
     # A name is an example too, so that every class has one, and knows the words of its own name.
-    kept = np.isin(np.arange(len(classes)), final) & is_guessed
-    named = np.array(classes, object)[~kept & (is_listed | is_guessed)].tolist()
+    kept = set(compress(codes, np.isin(np.arange(len(codes)), final) & is_guessed))
+    worded = sorted({*start.listed.leaves, *compress(classes, is_guessed)} - kept)
     if len(classes) not in final:  # a trial may not add a rest of its own
         trials = [np.where(it == len(classes), final, it) for it in trials]
-    labels, *folds = (
-        [*given, *([codes[n]] for n in it[rows]), *([code] for code in named)] for it in (final, *trials)
+    labels, *tried = (
+        [*given, *([codes[n]] for n in it[rows]), *([code] for code in worded)] for it in (final, *trials)
     )
-    names = (Document(0, "", start.wording(code)) for code in named)
     rest = int((final == len(classes)).sum())
     return Guessed(
-        [*start.labelled, *(others[row] for row in rows), *names],
+        [*start.labelled, *(others[row] for row in rows), *_names(start, worded)],
         labels,
-        list(zip(folds, held, strict=True)),
+        list(zip(tried, held, strict=True)),
         Provenance(len(given), len(rows), rest, teacher.name if teacher else None, bool(held)),
     )
+
+
+def without_guesses(start: Start, guessed: Guessed) -> Guessed:
+    """The true labels and the names alone, to be judged by the same documents."""
+    labels = [*start.labelled.values(), *([code] for code in start.classes)]
+    return Guessed(
+        [*start.labelled, *_names(start, start.classes)],
+        labels,
+        [(labels, judges) for _, judges in guessed.folds],
+        replace(guessed.provenance, model_labelled=0, in_no_class=0, teacher=None),
+    )
+
+
+def _names(start: Start, codes: list[str]) -> list[Document]:
+    return [Document(0, "", start.wording(code)) for code in codes]
 
 
 def _surroundings(
@@ -135,20 +103,42 @@ def _surroundings(
     """The unlabelled documents to learn from, and their neighbourhood, unless their guesses will do."""
     guessed = [it for it in start.unlabelled if it.fingerprint in start.guesses]
     has_all = {start.guesses[it.fingerprint] for it in guessed}.issuperset(start.classes)
-    has_most = 2 * len(guessed) >= min(len(start.unlabelled), len(start.guesses))
-    if has_all and has_most and (start.listed.members or not teacher_for):
+    has_enough = len(guessed) >= min(len(start.unlabelled) / 2, len(start.guesses) / 2, _ENOUGH_GUESSED)
+    if has_all and has_enough and (start.listed.members or not teacher_for):
         return guessed, None, None  # renaming or merging classes moves no document
     teacher = teacher_for(for_teacher(start.unlabelled[:MOST_POINTS])) if teacher_for else None
-    others = list(affordable(list(dict.fromkeys([*guessed[: MOST_POINTS // 4], *start.unlabelled])), teacher))
+    others = list(affordable(list(dict.fromkeys([*guessed[:_ENOUGH_GUESSED], *start.unlabelled])), teacher))
     names = list(map(start.wording, start.classes))
     with threadpool_limits(1):
         return others, Neighbourhood.of([*start.labelled, *others], names, teacher, progress), teacher
 
 
-def _dealt(truth: Classes, has_other_start: Mask) -> list[list[int]]:
+def _findable(
+    classes: list[str], started: set[str | None], near: Neighbourhood, warn: Callable[[str], None]
+) -> tuple[list[str], Neighbourhood]:
+    """Without the classes that have no document to start from, and whose names resemble none."""
+    is_findable = near.likeness.any(axis=0) | [code in started for code in classes]
+    remedy = "Add a description in the documents' own words, label a few documents, or add --teacher auto."
+    if not is_findable.any():
+        raise ClassmarkError(f"No document resembles any of the classes. {remedy}")
+    if lost := list(compress(classes, ~is_findable)):
+        shown = ", ".join(f'"{code}"' for code in lost[:_SHOWN]) + (" and others" if lost[_SHOWN:] else "")
+        warn(f"No document was found for {shown}, whose words the documents do not use. {remedy}")
+    return list(compress(classes, is_findable)), replace(near, likeness=near.likeness[:, is_findable])
+
+
+def _dealt(labelled: list[Document], truth: Classes, has_other_start: Mask) -> list[list[int]]:
     """The labelled documents that each fold holds out. A class's only starting point is never among them."""
-    rows = np.flatnonzero(truth != NO_CLASS)
-    spare = has_other_start | (np.bincount(truth[rows], minlength=len(has_other_start)) > 1)
-    rows = rows[spare[truth[rows]]]
-    rows = rows[np.argsort(truth[rows], kind="stable")]
-    return [rows[fold::FOLDS].tolist() for fold in range(FOLDS)] if len(rows) >= LEAST_MEASURING else []
+    if len(labelled) < LEAST_MEASURING:
+        return []
+    is_lone = np.bincount(truth + 1)[truth + 1] == 1
+    pooled = np.where(is_lone & has_other_start[truth] & (truth != NO_CLASS), len(has_other_start), truth)
+    words = read_vocabulary(chain.from_iterable((it.title, it.text) for it in labelled))
+    held = [judges.tolist() for _, judges in folds(words, pooled)]
+    return held if sum(map(len, held)) >= LEAST_MEASURING else []
+
+
+def _speak_for_all(labels: Classes, guessed: Classes) -> bool:
+    """Someone who has labelled the results of one search has tested only that class."""
+    shares = np.bincount(guessed) / max(len(guessed), 1)
+    return bool(len(set(labels.tolist())) >= _FEWEST_MET * (1 - (1 - shares) ** len(labels)).sum())

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from classmark.engine.errors import ClassmarkError
+from classmark.engine.examples import NO_LABELS
 
-MOST_CLASSES = 1000
+MOST_GUESSED = 1000  # classes
 MOST_LABELLED = 5000  # with more, unlabelled documents have little to add
 SAMPLED = 60_000  # documents that `discover` keeps
 _FEWEST_UNLABELLED, _FEWEST_A_CLASS = 20, 3
@@ -20,18 +21,15 @@ def are_worth_guessing(named: Sequence[list[str]], listed: Sequence[str]) -> boo
     if labelled > MOST_LABELLED:
         return False
     classes = max(len({code for codes in named for code in codes}), len(listed))
-    return 1 < classes <= MOST_CLASSES and len(named) - labelled >= max(labelled / 2, _fewest(classes))
+    return 1 < classes <= MOST_GUESSED and len(named) - labelled >= max(labelled / 2, _fewest(classes))
 
 
 def check_sizes(classes: int, unlabelled: int, labelled: int) -> None:
     if not classes:
+        raise ClassmarkError(NO_LABELS)
+    if classes > MOST_GUESSED or labelled > MOST_LABELLED:
         raise ClassmarkError(
-            "No document has a label. List the classes with --taxonomy, "
-            "or find them with `classmark discover`."
-        )
-    if classes > MOST_CLASSES or labelled > MOST_LABELLED:
-        raise ClassmarkError(
-            f"Unlabelled documents can be given at most {MOST_CLASSES:,} classes, beside at most "
+            f"Unlabelled documents can be given at most {MOST_GUESSED:,} classes, beside at most "
             f"{MOST_LABELLED:,} labelled ones, and there are {classes:,} and {labelled:,}. "
             "Give fewer classes, or train on the labels alone."
         )

@@ -30,6 +30,7 @@ _BLOCK = 512  # points whose likeness to all others is held at once
 # What words count for against the teacher: little in a sentence, and more in a text that it cannot finish.
 _WORD_WEIGHTS = (0.4, 1.5)
 _NAME_WORDS = 0.4  # of that, in a name, whose words say less than its meaning
+_LEAST_SHARED = 0.15  # of a name's length: with less in common with the documents, it only rhymes with them
 _TEACHER_READS = 1500  # characters, which hold more tokens than it takes
 
 
@@ -121,7 +122,9 @@ def _word_points(documents: Sequence[Document], count: int) -> Floats:
     if shared.sum() < 2:
         raise ClassmarkError("The documents have no words in common. Check --text-field, or give more.")
     texts = texts[:, np.flatnonzero(shared)]
-    texts = sparse.diags_array(1 / np.maximum(np.sqrt(texts.power(2).sum(axis=1)), 1e-9)) @ texts
+    lengths = np.sqrt(texts.power(2).sum(axis=1))
+    is_usable = (lengths > _LEAST_SHARED) | (np.arange(len(lengths)) < count)
+    texts = sparse.diags_array(is_usable / np.maximum(lengths, 1e-9)) @ texts
     directions = min(_DIRECTIONS, count // 4, texts.shape[1])
     axes = randomized_svd(
         texts[:count], directions, n_iter=2, power_iteration_normalizer="none", random_state=0

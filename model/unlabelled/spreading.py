@@ -22,6 +22,7 @@ _NAME_WEIGHT = 1.5
 _TELLING_NAMES = 0.4  # names that predict this share of the labels, beyond chance, get their full weight
 _PULL = 0.8  # of classes towards their likely sizes: 1 forces them, and at 0 one swallows its neighbours
 _UNEVEN, _EVEN = 0.6, 0.85  # of a first count's classes, the effective share at which they are taken to be so
+_FEW_LONE = 0.25  # of the labels
 _MOST_SOLVED = 2000  # labels that a first count goes by
 
 
@@ -86,7 +87,10 @@ def _scaled(scores: Floats) -> Floats:
 
 def _name_weight(near: Neighbourhood, labels: Classes) -> float:
     """Labels such as `card_arrival` help to find their documents, and those such as `17` do not."""
-    rows, chance = (labels != NO_CLASS) & (labels < near.likeness.shape[1]), 1 / max(near.likeness.shape[1], 2)
+    rows, chance = (
+        (labels != NO_CLASS) & (labels < near.likeness.shape[1]),
+        1 / max(near.likeness.shape[1], 2),
+    )
     right = (near.likeness[rows].argmax(axis=1) == labels[rows]).sum()
     skill = ((right + 1) / (rows.sum() + 1) - chance) / (1 - chance)
     return _NAME_WEIGHT * float(np.clip(skill / _TELLING_NAMES, 0, 1))
@@ -95,7 +99,9 @@ def _name_weight(near: Neighbourhood, labels: Classes) -> float:
 def _likely_sizes(near: Neighbourhood, known: Floats, name_weight: float, covered: Mask) -> _Sizes:
     """A first count is rough, so the classes are taken to be even unless it is far from that."""
     scores = 0.5 * name_weight * _scaled(near.spread(near.likeness, 0.85, 8))
-    if known.any(axis=0).all():
+    uses = known.sum(axis=0)
+    # Good and Turing: the share of lone labels is that of the documents whose class has none.
+    if uses.all() or (uses == 1).sum() < _FEW_LONE * uses.sum():
         rows = np.flatnonzero(known.any(axis=1))
         rows = rows[np.random.default_rng(0).permutation(len(rows))[:_MOST_SOLVED]]
         points = near.points[rows]

@@ -23,14 +23,15 @@ def test_the_first_ranked_is_the_primary_class_at_its_confidence(model, method):
     assert model.classify([], top=3).ranked == []
 
 
-@pytest.mark.xfail(reason="errs low where nearly every document has several labels in no order")
 def test_a_fitted_models_further_classes_have_their_own_chance():
     model = classmark.train(*thesaurus.documents(), method="fitted")
     texts, labels = thesaurus.documents(300, seed=1)
-    seconds = [some[1] for some in Model.from_bytes(model.to_bytes()).classify(texts, top=2).ranked]
-    right = np.mean([it.code in own for it, own in zip(seconds, labels, strict=True)])
-    assert np.mean([it.probability for it in seconds]) == pytest.approx(right, abs=0.1)
-    assert right > 0.5  # more than any second posterior can be
+    ranked = Model.from_bytes(model.to_bytes()).classify(texts, top=3).ranked
+    said = np.array([[it.probability for it in some] for some in ranked])
+    right = np.array([[it.code in own for it in some] for some, own in zip(ranked, labels, strict=True)])
+    assert said.mean(axis=0) == pytest.approx(right.mean(axis=0), abs=0.07)
+    assert right[:, 1].mean() > 0.5  # more than any second posterior can be
+    assert (np.diff(said) <= 0).all()
 
 
 def test_rules_rank_their_topics_and_force_and_veto_learned_classes(model):

@@ -59,6 +59,9 @@ def test_the_counted_methods_name_the_rest_and_admit_to_guessing():
     )
     assert set(model.classes) == {"food", "other"}
     assert not model.confidence_is_measured
+    result = model.classify(texts, titles, top=1)
+    assert "classified" not in result.status
+    assert [result.confidence.max(), result.ranking.probabilities.max()] == pytest.approx([0.5, 0.5])
 
 
 @pytest.mark.parametrize("texts", [["a b", "a c"], ["", ""], ["x a", "x a"]])

@@ -34,6 +34,8 @@ def test_names_alone_give_a_model_that_claims_little():
     assert not model.confidence_is_measured
     assert "360 model-labelled" in model.notes[0]
     assert "not measured" in model.notes[1]
+    assert Model(model.classifier, classmark.Rules.parse("topics: {t: x}")).notes == model.notes
+    assert classmark.evaluate_classifier(model, UNSEEN, TRUTH).notes == model.notes
 
 
 def test_a_description_stands_in_for_a_name_that_says_nothing():
@@ -68,6 +70,38 @@ def test_labels_that_contradict_the_guesses_bring_the_confidence_down():
     assert model.classify(UNSEEN).status.count("classified") < 0.05 * len(UNSEEN)
 
 
+def test_a_name_that_no_document_resembles_gets_none():
+    with pytest.warns(UserWarning, match='No document was found for "Xyzzy"'):
+        model = classmark.train(TEXTS, taxonomy=[*NAMES, "Xyzzy"])
+    assert "Xyzzy" in model.classes
+    assert right(model, NAMES.get).mean() > 0.85
+
+
+def test_labels_of_one_class_do_not_measure_the_others():
+    labels = ["Recipe-Butter" if it == ["food"] else None for it in LABELS]
+    with pytest.warns(UserWarning, match="too few of the classes"):
+        model = classmark.train(TEXTS, labels, taxonomy=list(NAMES))
+    assert (set(model.classes), model.confidence_is_measured) == (set(NAMES), False)
+
+
+def test_random_labels_show_that_one_class_is_most_of_the_collection():
+    records = corpus.documents(1500, seed=3, length=14)
+    texts, labels, _ = corpus.columns(
+        [it for n, it in enumerate(records) if n < 120 or it["labels"] == ["food"]]
+    )
+    name_of = {subject: name for name, subject in NAMES.items()}
+    labels = [name_of[it[0]] if row % 11 == 0 and it != ["money"] else None for row, it in enumerate(labels)]
+    model = classmark.train(texts, labels, taxonomy=list(NAMES))
+    assert model.provenance.model_labelled
+    assert right(model, NAMES.get)[[it == ["food"] for it in TRUTH]].mean() > 0.95
+
+
+def test_copies_of_a_labelled_document_are_no_more_evidence():
+    texts = [*(f"{text}{'!' * copy}" for text in TEXTS[:6] for copy in range(5)), *TEXTS[6:]]
+    labels = [*(it for it in LABELS[:6] for _ in range(5)), *[None] * len(TEXTS[6:])]
+    assert not classmark.train(texts, labels).confidence_is_measured
+
+
 def test_too_few_labels_measure_nothing():
     assert not classmark.train(TEXTS, few(12)).confidence_is_measured
 
@@ -86,7 +120,10 @@ def test_the_order_and_copies_of_documents_change_nothing():
 
 def test_a_sample_is_the_same_however_it_streams_past():
     documents = [Document.of(text, "") for text in [*TEXTS, "", None]]
-    assert draw(documents, 50) == draw(documents[::-1], 50) == (sorted(documents[:-2])[:50], len(TEXTS))
+    forwards, backwards = draw(documents * 2, 50), draw(documents[::-1] * 2, 50)
+    assert forwards.documents == backwards.documents == sorted(documents[:-2])[:50]
+    assert {forwards.copies[it.fingerprint] for it in forwards.documents} == {2}
+    assert forwards.total == 2 * len(TEXTS)
 
 
 def test_a_text_of_no_class_is_not_classified_for_want_of_rivals():
@@ -106,7 +143,7 @@ def test_a_text_of_no_class_is_not_classified_for_want_of_rivals():
         (TEXTS, {"taxonomy": ["!food", "money"]}, "negative label"),
         (TEXTS, {"taxonomy": [" "]}, "names no class"),
         (TEXTS, {"taxonomy": ["xqzj", "wvvk"]}, "No document resembles any of the classes"),
-        (TEXTS, {"taxonomy": [f"c{n}" for n in range(1001)]}, "at most 1,000 classes"),
+        (TEXTS, {"taxonomy": [f"c{n}" for n in range(1001)], "method": "fitted"}, "at most 1,000 classes"),
         (TEXTS, {"taxonomy": list(NAMES), "method": "revised"}, "cannot learn from names"),
     ],
 )

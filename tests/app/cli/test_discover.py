@@ -69,7 +69,8 @@ def test_the_subjects_are_found_counted_and_named_from_their_words(discovered):
 
 
 def test_an_unedited_file_gives_the_same_model(folder):
-    run("train", "data.csv", "--taxonomy", "m.classes.csv", "--out", "again")
+    said = run("train", "data.csv", "--taxonomy", "m.classes.csv", "--out", "again").stdout
+    assert f"{classes_of('m')['food']} (50 documents): " in said
     assert Model.load("again").id == Model.load("m").id
 
 
@@ -98,28 +99,49 @@ def test_the_file_serves_for_other_documents_too(folder):
 
 
 def test_labels_under_the_first_names_measure_the_renamed_classes(folder):
-    found = edit(folder, {"food": "Food"})
+    found = edit(folder, {"food": "Food", "money": None}) | {"sport.sailing": "Boats"}
     rows = ({**it, "labels": found[it["labels"][0]]} for it in corpus.documents(30, seed=2))
     (folder / "checked.jsonl").write_text("\n".join(map(json.dumps, rows)))
     arguments = "data.csv", "checked.jsonl", "--taxonomy", "edited.csv", "--out", "new", "--json"
-    report = json.loads(run("train", *arguments).stdout)
+    done = run("train", *arguments)
+    assert 'become new ones: "Boats" (5)' in done.stderr
+    report = json.loads(done.stdout)
     assert (report["classes"], report["held_out"]["texts"], report["confidence_is_measured"]) == (6, 30, True)
     assert Model.load("new").classify([UNSEEN["food"]])[0][::5] == ("Food", "classified")
+    assert classes_of("new")["money"] is None
+
+
+def test_labels_of_another_scheme_are_left_out_with_a_warning(folder):
+    texts, labels, titles = corpus.columns(RECORDS)
+    with pytest.warns(UserWarning, match="Left out 300 labels"):
+        model = classmark.train(texts, labels, titles, taxonomy="m.classes.csv")
+    assert set(model.classes) == set(Model.load("m").classes)
 
 
 def test_a_lost_file_of_members_is_named(folder):
-    (folder / "m.members.json").unlink()
+    (members := next(folder.glob("m.members.*.json"))).unlink()
     assert (
-        "m.members.json"
-        in run("train", "data.csv", "--taxonomy", "m.classes.csv", "--out", "x", code=1).output
+        members.name in run("train", "data.csv", "--taxonomy", "m.classes.csv", "--out", "x", code=1).output
     )
 
 
 def test_discovering_again_keeps_the_edits_aside(folder):
-    (folder / "m.classes.csv").write_text("my edits")
-    run("discover", "data.csv", "--out", "m", "--classes", "3")
-    assert (folder / "m.classes.csv.bak").read_text() == "my edits"
+    found = edit(folder, {"food": "Food"})
+    (folder / "edited.csv").replace("m.classes.csv")
+    assert "m.classes.1.csv" in run("discover", "data.csv", "--out", "m", "--classes", "3").stderr
     assert len(Model.load("m").classes) == 3
+    run("train", "data.csv", "--taxonomy", "m.classes.1.csv", "--out", "m")
+    assert classes_of("m") == found | {"food": "Food"}
+
+
+def test_sizes_count_copies_and_names_leave_out_the_languages_stop_words():
+    texts = [
+        f"{it['text']} {'sie sollten wenn' if it['labels'] == ['food'] else 'der die das und ist'}"
+        for it in RECORDS
+    ]
+    found = classmark.discover([*texts, *texts[:1] * 100], classes=6)
+    assert [it.size for it in found.classes] == [150, 50, 50, 50, 50, 50]
+    assert {"sie", "wenn"}.isdisjoint(word for it in found.classes for word in it.keywords)
 
 
 @pytest.mark.parametrize(
@@ -135,10 +157,12 @@ def test_an_index_leads_from_no_labels_to_measured_confidence(client, node_url, 
     lines = [line for it in RECORDS for line in ({"index": {"_id": it["id"]}}, {"body": it["text"]})]
     client.bulk(index=index, body=lines, params={"refresh": "true"})
     cluster, out = ("--index", index, "--url", node_url), tmp_path / "m"
-    run("discover", *cluster, "--text-field", "body", "--out", out, "--classes", "6")
+    assert "(its text fields: body)" in run("discover", *cluster, "--out", out, code=1).output
+    said = run("discover", *cluster, "--text-field", "body", "--out", out, "--classes", "6").stdout
+    assert f"classmark train {' '.join(cluster)} --text-field body --taxonomy" in said
     found = classes_of(out)
     assert len(set(found.values())) == 6
-    classmark.attach(client, index, out, wait=False)
+    assert "not measured" in classmark.attach(client, index, out, wait=False).notes[index][-1]
     for it in RECORDS[:24]:
         classmark.correct(client, index, it["id"], found[it["labels"][0]], wait=False)
     run("train", *cluster, "--taxonomy", f"{out}.classes.csv", "--out", out)

@@ -1,21 +1,20 @@
 """The teacher, on the smallest real encoder, which the first run downloads."""
 
 import json
-import os
-import subprocess
-import sys
+import socket
 from pathlib import Path
 
 import numpy as np
 import pytest
-from huggingface_hub import snapshot_download
+from click.testing import CliRunner
+from huggingface_hub import constants, snapshot_download
 from safetensors.numpy import load_file, save_file
 
 import classmark
 from classmark import ClassmarkError
-from classmark.local.node import free_port
+from classmark.cli.main import main
 from classmark.teacher import choice
-from classmark.teacher.encoder import Encoder
+from classmark.teacher.encoder import Encoder, vocabulary_of
 from tests import corpus
 
 SENTENCES = [
@@ -76,30 +75,34 @@ def test_a_teacher_finds_classes_whose_names_no_document_holds():
     ("text", "suited"),
     [
         ("Where is my new card?", choice.ENGLISH),
+        ("Wireless mouse black USB", choice.ENGLISH),
+        ("Je voudrais savoir quand ma nouvelle carte sera livrée chez moi", choice.MULTILINGUAL),
         ("Wann kommt meine neue Karte in die Post? Ich warte schon lange.", choice.MULTILINGUAL),
         ("我的新卡在哪里", choice.MULTILINGUAL),
     ],
 )
 def test_auto_suits_the_language(text, suited):
-    assert choice.suited_to([text] * 9) == suited
+    assert choice.suited_to([text] * 9, vocabulary_of(choice.ENGLISH)) == suited
 
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(choice, "find_spec", lambda name: name != "onnxruntime")
-    with pytest.raises(ClassmarkError, match=r"needs onnxruntime.*classmark\[teacher\]"):
+    with pytest.raises(ClassmarkError, match=r"needs onnxruntime.*\[teacher\]"):
         classmark.discover([], teacher="auto")
 
 
-def test_a_hub_that_is_not_there_is_reported_before_the_documents_are_read(tmp_path):
-    hub = {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}", "HF_HOME": str(tmp_path)}
-    command = [sys.executable, "-c", "from classmark.cli.main import main; main()", "discover", "missing.csv"]
-    done = subprocess.run(
-        [*command, "--out", tmp_path / "m", "--teacher", choice.ENGLISH],
-        env=os.environ | hub,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    assert done.returncode == 1
-    assert "could not be fetched from the Hugging Face hub" in done.stderr
-    assert "Traceback" not in done.stderr
+@pytest.mark.parametrize(
+    ("teacher", "message"),
+    [("auto", "cannot be reached"), (choice.ENGLISH, "cannot be reached"), ("./a/b", "There is no folder")],
+)
+def test_a_teacher_that_is_not_there_is_reported_before_the_documents_are_read(
+    tmp_path, monkeypatch, teacher, message
+):
+    with socket.socket() as taken:
+        taken.bind(("127.0.0.1", 0))  # the port stays ours, and refuses every call
+        monkeypatch.setattr(constants, "ENDPOINT", f"http://127.0.0.1:{taken.getsockname()[1]}")
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+        done = CliRunner().invoke(
+            main, ["discover", "missing.csv", "--out", str(tmp_path / "m"), "--teacher", teacher]
+        )
+    assert (done.exit_code, message in done.stderr) == (1, True), done.stderr
