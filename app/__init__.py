@@ -108,12 +108,12 @@ def discover(
 ) -> "Discovery":
     """Find classes in unlabelled documents: that many, or as many as they show. The result has a `model`."""
     from classmark.model.unlabelled.discovery import discover_classes
-    from classmark.model.unlabelled.sample import Document
+    from classmark.model.unlabelled.sample import Excerpt
     from classmark.teacher.choice import teacher_for
     from classmark.topics.columns import columns_of
 
     chosen, columns = teacher_for(teacher) if teacher else None, columns_of(texts, titles, None)
-    return discover_classes(map(Document.of, columns["text"], columns["title"]), classes, chosen)
+    return discover_classes(map(Excerpt.of, columns["text"], columns["title"]), classes, chosen)
 
 
 def __getattr__(name: str) -> Any:

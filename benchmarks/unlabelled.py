@@ -29,7 +29,7 @@ from benchmarks.harness import Bench, Record, columns
 from classmark.engine.progress import Progress, unwatched
 from classmark.files.rules import read_rules
 from classmark.model.unlabelled.neighbours import for_teacher
-from classmark.model.unlabelled.sample import Document
+from classmark.model.unlabelled.sample import Excerpt
 from classmark.teacher.choice import ENGLISH, suited_to
 from classmark.teacher.encoder import Encoder, vocabulary_of
 
@@ -76,7 +76,7 @@ class CachedEncoder(Encoder):
 
 
 def as_read(records: Sequence[Record]) -> list[str]:
-    return for_teacher([Document.of(it["text"], it["title"]) for it in records])
+    return for_teacher([Excerpt.of(it["text"], it["title"]) for it in records])
 
 
 def split(bench: Bench, collection: str, name: str, limit: int | None) -> list[Record]:

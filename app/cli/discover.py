@@ -80,7 +80,7 @@ def discover(
     from classmark.model.model import Model
     from classmark.model.unlabelled.discovery import discover_classes
     from classmark.model.unlabelled.limits import SAMPLED
-    from classmark.model.unlabelled.sample import Document
+    from classmark.model.unlabelled.sample import Excerpt
     from classmark.teacher.choice import teacher_for
 
     if data and index:
@@ -97,7 +97,7 @@ def discover(
         else:
             read, share = remembered_fields(fields, None), 1.0
             pairs = ((it.text, it.title) for it in read_records(data, fields))
-        documents = (Document.of(*pair) for pair in progress(pairs, "Reading"))
+        documents = (Excerpt.of(*pair) for pair in progress(pairs, "Reading"))
         found = discover_classes(documents, classes, chosen, progress, share)
     model = Model(found.model.classifier, title_field=read.title, text_field=read.text)
     table = save_discovery(replace(found, model=model), out, lambda it: print_line(it, err=True))

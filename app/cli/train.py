@@ -262,7 +262,7 @@ def print_classes(classes: Sequence[tuple[str, int, Sequence[str], Sequence[str]
 
 def _show_guesses(model: "Model", texts: list[object], titles: list[object]) -> None:
     """With nothing measured, only a look at the classes tells whether their names were understood."""
-    from classmark.model.unlabelled.sample import Document
+    from classmark.model.unlabelled.sample import Excerpt
 
     step = -(-len(texts) // _MOST_SHOWN)
     texts, titles = texts[::step], titles[::step]
@@ -273,7 +273,7 @@ def _show_guesses(model: "Model", texts: list[object], titles: list[object]) -> 
     classes = []
     for code, rows in sorted(members.items(), key=lambda pair: -len(pair[1])):
         keywords = [word for word, _ in model.keywords(code, _KEYWORDS_SHOWN).supporting] if code else []
-        examples = [Document.of(texts[row], titles[row]).beginning for row in rows[:: len(rows) // 2 + 1]]
+        examples = [Excerpt.of(texts[row], titles[row]).beginning for row in rows[:: len(rows) // 2 + 1]]
         classes.append(
             (model.taxonomy.titled(code) if code else "In no class", step * len(rows), keywords, examples)
         )

@@ -7,7 +7,7 @@ import csv
 import io
 import os
 from collections.abc import Callable, Mapping
-from itertools import count
+from itertools import count, filterfalse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -46,7 +46,7 @@ def save_discovery(
     # With the mark, Excel reads it as UTF-8.
     content, classes = table.getvalue().encode("utf-8-sig", "replace"), classes_path(path)
     if classes.is_file() and (earlier := classes.read_bytes()) != content:
-        kept = next(it for number in count(1) if not (it := classes.with_suffix(f".{number}.csv")).exists())
+        kept = next(filterfalse(Path.exists, (classes.with_suffix(f".{n}.csv") for n in count(1))))
         write_whole(kept, earlier)
         tell(f"The earlier {classes} is now {kept}.")
     discovery.model.save(path)

@@ -56,5 +56,5 @@ def uncovered(near: Neighbourhood, known: Floats) -> Mask:
     needed = np.quantile(nearest, partial * np.mean(nearest < _NEEDED[0] + _NEEDED[1] * usual))
     far = nearest < needed
     if far[is_labelled].sum() > _WRONG_NAMES * far.mean() * is_labelled.sum():
-        return np.zeros_like(far)
+        return np.zeros(len(far), np.bool_)
     return np.asarray(((nearness + _reach(near, known)).max(axis=1) < needed) & ~is_labelled)

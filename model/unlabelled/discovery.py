@@ -32,7 +32,7 @@ from classmark.model.unlabelled.neighbours import (
     keywords_of,
     unit,
 )
-from classmark.model.unlabelled.sample import Document, draw
+from classmark.model.unlabelled.sample import Excerpt, draw
 from classmark.model.unlabelled.teacher import TeacherFor
 
 FEWEST_DOCUMENTS, FEWEST_A_CLASS = 50, 5
@@ -70,7 +70,7 @@ def check_count(classes: int | None) -> None:
 
 
 def discover_classes(
-    documents: Iterable[Document],
+    documents: Iterable[Excerpt],
     count: int | None = None,
     teacher_for: TeacherFor | None = None,
     progress: Progress = unwatched,
@@ -115,7 +115,7 @@ def discover_classes(
     return Discovery(Model(WithProvenance(learned, provenance)), tuple(classes), total)
 
 
-def _trained(documents: Sequence[Document], labels: Sequence[str]) -> LearnedClassifier:
+def _trained(documents: Sequence[Excerpt], labels: Sequence[str]) -> LearnedClassifier:
     texts, titles = [it.text for it in documents], [it.title for it in documents]
     return fit(checked_examples(texts, [[it] for it in labels], titles), DEFAULT_PRECISION, ())[0]
 
@@ -179,7 +179,7 @@ def _stop_words(commonest: Iterable[str]) -> frozenset[str]:
     return english | other if len(other & words) >= _FEWEST_STOPPED else english
 
 
-def _keywords(documents: Sequence[Document], numbers: Numbers) -> list[tuple[str, ...]]:
+def _keywords(documents: Sequence[Excerpt], numbers: Numbers) -> list[tuple[str, ...]]:
     """For each class, the words that are common in it and rare outside it."""
     counts = keywords_of(documents)
     spelled = np.append(

@@ -17,7 +17,7 @@ from classmark.model.provenance import LEAST_MEASURING, Provenance
 from classmark.model.unlabelled.coverage import Mask
 from classmark.model.unlabelled.limits import check_sizes
 from classmark.model.unlabelled.neighbours import MOST_POINTS, Neighbourhood, affordable, for_teacher
-from classmark.model.unlabelled.sample import Document
+from classmark.model.unlabelled.sample import Excerpt
 from classmark.model.unlabelled.spreading import Classes, spread_classes
 from classmark.model.unlabelled.start import Labels, Start
 from classmark.model.unlabelled.teacher import Teacher, TeacherFor
@@ -28,7 +28,7 @@ _SHOWN = 5  # names in a warning
 
 
 class Guessed(NamedTuple):
-    documents: list[Document]  # the labelled ones first
+    documents: list[Excerpt]  # the labelled ones first
     labels: Labels
     folds: list[tuple[Labels, list[int]]]  # the labels as they would be without some true ones, and which
     provenance: Provenance
@@ -93,13 +93,13 @@ def without_guesses(start: Start, guessed: Guessed) -> Guessed:
     )
 
 
-def _names(start: Start, codes: list[str]) -> list[Document]:
-    return [Document(0, "", start.wording(code)) for code in codes]
+def _names(start: Start, codes: list[str]) -> list[Excerpt]:
+    return [Excerpt(0, "", start.wording(code)) for code in codes]
 
 
 def _surroundings(
     start: Start, teacher_for: TeacherFor | None, progress: Progress
-) -> tuple[list[Document], Neighbourhood | None, Teacher | None]:
+) -> tuple[list[Excerpt], Neighbourhood | None, Teacher | None]:
     """The unlabelled documents to learn from, and their neighbourhood, unless their guesses will do."""
     guessed = [it for it in start.unlabelled if it.fingerprint in start.guesses]
     has_all = {start.guesses[it.fingerprint] for it in guessed}.issuperset(start.classes)
@@ -117,7 +117,7 @@ def _findable(
     classes: list[str], started: set[str | None], near: Neighbourhood, warn: Callable[[str], None]
 ) -> tuple[list[str], Neighbourhood]:
     """Without the classes that have no document to start from, and whose names resemble none."""
-    is_findable = near.likeness.any(axis=0) | [code in started for code in classes]
+    is_findable = np.logical_or(near.likeness.any(axis=0), [code in started for code in classes])
     remedy = "Add a description in the documents' own words, label a few documents, or add --teacher auto."
     if not is_findable.any():
         raise ClassmarkError(f"No document resembles any of the classes. {remedy}")
@@ -127,7 +127,7 @@ def _findable(
     return list(compress(classes, is_findable)), replace(near, likeness=near.likeness[:, is_findable])
 
 
-def _dealt(labelled: list[Document], truth: Classes, has_other_start: Mask) -> list[list[int]]:
+def _dealt(labelled: list[Excerpt], truth: Classes, has_other_start: Mask) -> list[list[int]]:
     """The labelled documents that each fold holds out. A class's only starting point is never among them."""
     if len(labelled) < LEAST_MEASURING:
         return []

@@ -16,7 +16,7 @@ from classmark.engine.errors import ClassmarkError
 from classmark.engine.fitted.space import KeywordCounts, count_keywords, span_space
 from classmark.engine.progress import Progress
 from classmark.engine.text.vocabulary import read_vocabulary
-from classmark.model.unlabelled.sample import Document
+from classmark.model.unlabelled.sample import Excerpt
 from classmark.model.unlabelled.teacher import Teacher
 
 Floats = NDArray[np.float32]
@@ -38,18 +38,18 @@ def unit(rows: Floats) -> Floats:
     return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9), np.float32)
 
 
-def keywords_of(documents: Sequence[Document]) -> KeywordCounts:
+def keywords_of(documents: Sequence[Excerpt]) -> KeywordCounts:
     vocabulary = read_vocabulary(chain.from_iterable((it.title, it.text) for it in documents))
     if not len(vocabulary.hashes):
         raise ClassmarkError("The documents hold no words. Name the field with their text: --text-field.")
     return count_keywords(vocabulary)
 
 
-def for_teacher(documents: Sequence[Document]) -> list[str]:
+def for_teacher(documents: Sequence[Excerpt]) -> list[str]:
     return [it.whole[:_TEACHER_READS] for it in documents]
 
 
-def affordable(documents: Sequence[Document], teacher: Teacher | None) -> Sequence[Document]:
+def affordable(documents: Sequence[Excerpt], teacher: Teacher | None) -> Sequence[Excerpt]:
     """As many of the first as there is time for."""
     documents = documents[:MOST_POINTS]
     if not teacher:
@@ -68,9 +68,9 @@ class Neighbourhood:
 
     @classmethod
     def of(
-        cls, documents: Sequence[Document], names: Sequence[str], teacher: Teacher | None, progress: Progress
+        cls, documents: Sequence[Excerpt], names: Sequence[str], teacher: Teacher | None, progress: Progress
     ) -> "Neighbourhood":
-        count, everything = len(documents), [*documents, *(Document(0, "", name) for name in names)]
+        count, everything = len(documents), [*documents, *(Excerpt(0, "", name) for name in names)]
         words = _word_points(everything, count)
         placed = np.asarray(words.any(axis=1))
         points = _centred(words, count) * placed[:, None]
@@ -115,7 +115,7 @@ def _centred(rows: Floats, count: int) -> Floats:
     return unit(rows - rows[:count].mean(axis=0))
 
 
-def _word_points(documents: Sequence[Document], count: int) -> Floats:
+def _word_points(documents: Sequence[Excerpt], count: int) -> Floats:
     """Latent semantic analysis of the first `count` documents, with all placed in it."""
     texts = span_space(keywords_of(documents), np.zeros(len(documents), np.int32), np.arange(count)).texts
     shared = np.bincount(texts[:count].indices, minlength=texts.shape[1]) > 1

@@ -13,13 +13,15 @@ READ = 4096  # characters of a document, by which its subject has shown
 _SHOWN = 160  # characters of an example
 
 
-class Document(NamedTuple):
+class Excerpt(NamedTuple):
+    """As much of a document as is read."""
+
     fingerprint: int
     title: str
     text: str
 
     @classmethod
-    def of(cls, text: object, title: object) -> "Document":
+    def of(cls, text: object, title: object) -> "Excerpt":
         title, text = (plain_text(it, READ)[:READ].strip() for it in (title, text))
         digest = xxh3_64_intdigest(" ".join(f"{title} {text}".split()).encode(errors="replace"))
         return cls(digest >> 16, title, text)
@@ -35,14 +37,14 @@ class Document(NamedTuple):
 
 
 class Sample(NamedTuple):
-    documents: list[Document]  # distinct, and in an order whose every beginning is a fair sample too
+    documents: list[Excerpt]  # distinct, and in an order whose every beginning is a fair sample too
     copies: Counter[int]  # of each, by fingerprint
     total: int  # those that it was drawn from, with copies
 
 
-def draw(documents: Iterable[Document], size: int) -> Sample:
+def draw(documents: Iterable[Excerpt], size: int) -> Sample:
     """The `size` lowest fingerprints. At most twice as many documents are ever held."""
-    kept: dict[int, Document] = {}
+    kept: dict[int, Excerpt] = {}
     copies: Counter[int] = Counter()
     total = 0
     for document in documents:

@@ -11,7 +11,7 @@ from classmark.engine.taxonomy import NEGATION
 from classmark.model.classlist import ClassList
 from classmark.model.labels import fold_name
 from classmark.model.subjects import listing
-from classmark.model.unlabelled.sample import Document, draw
+from classmark.model.unlabelled.sample import Excerpt, draw
 from classmark.model.unlabelled.seeds import seed_labels
 from classmark.topics.columns import Columns
 from classmark.topics.rules import Rules
@@ -23,8 +23,8 @@ Labels = list[list[str]]
 
 @dataclass(frozen=True)
 class Start:
-    labelled: Mapping[Document, list[str]]
-    unlabelled: list[Document]
+    labelled: Mapping[Excerpt, list[str]]
+    unlabelled: list[Excerpt]
     listed: ClassList
     guesses: Mapping[int, str]  # by fingerprint
 
@@ -42,7 +42,7 @@ class Start:
 
 def start_from(columns: Columns, named: Labels, listed: ClassList, rules: Rules | None) -> Start:
     """Rules start the classes only if their topics are the classes, as far as labels and list show."""
-    documents, guesses = list(map(Document.of, columns["text"], columns["title"])), listed.members
+    documents, guesses = list(map(Excerpt.of, columns["text"], columns["title"])), listed.members
     wanted = [*listed.leaves, *(labels[0] for labels in named if labels)]
     if rules and not guesses and 2 * sum(map(set(rules.topics).__contains__, wanted)) >= len(wanted):
         seeds = zip(documents, seed_labels(rules, columns), strict=True)

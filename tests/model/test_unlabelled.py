@@ -7,7 +7,7 @@ import pytest
 
 import classmark
 from classmark import ClassmarkError, Model
-from classmark.model.unlabelled.sample import Document, draw
+from classmark.model.unlabelled.sample import Excerpt, draw
 from tests import corpus
 
 NAMES = {" ".join(words.split()[:2]): subject for subject, words in corpus.SUBJECTS.items()}
@@ -119,7 +119,7 @@ def test_the_order_and_copies_of_documents_change_nothing():
 
 
 def test_a_sample_is_the_same_however_it_streams_past():
-    documents = [Document.of(text, "") for text in [*TEXTS, "", None]]
+    documents = [Excerpt.of(text, "") for text in [*TEXTS, "", None]]
     forwards, backwards = draw(documents * 2, 50), draw(documents[::-1] * 2, 50)
     assert forwards.documents == backwards.documents == sorted(documents[:-2])[:50]
     assert {forwards.copies[it.fingerprint] for it in forwards.documents} == {2}
