@@ -9,7 +9,7 @@ from classmark.engine.errors import ClassmarkError
 from classmark.files.columns import PartFinder
 from classmark.files.discovered import FOUND_AS, read_members
 from classmark.files.formats.thesauri import read_thesaurus
-from classmark.files.opening import STANDARD_INPUT, format_suffix, name_of
+from classmark.files.opening import format_suffix, name_of
 from classmark.files.reader import locate, read_rows
 from classmark.files.rows import Broken, Row, Rows, refuse
 from classmark.model.classlist import ClassList, name_fault
@@ -34,13 +34,11 @@ def class_list(
 
 
 def _rows(path: str, encoding: str | None) -> Rows:
-    """In a bare list, a first name such as `Class` or `Parent` is no header."""
+    """In a plain text file of one column, a first name such as `Class` or `Parent` is no header."""
     rows = read_rows(path, _NAMES, encoding)
     head = list(islice(rows, 1))
-    if head and isinstance(head[0], Row) and len(head[0].values) == 1 and path != STANDARD_INPUT:
-        is_header = min(head[0].values) in (*_NAMES["label"], *_NAMES["text"])
-        if format_suffix(path) == ".txt" or not is_header:
-            return read_rows(path, {"text": ("1",)}, encoding)
+    if head and isinstance(head[0], Row) and len(head[0].values) == 1 and format_suffix(path) == ".txt":
+        return read_rows(path, {"text": ("1",)}, encoding)
     return chain(head, rows)
 
 

@@ -56,7 +56,7 @@ def test_a_name_that_is_listed_twice_is_refused(tmp_path, content):
 
 @pytest.mark.parametrize(
     ("name", "first", "is_class"),
-    [("a.txt", "ID", True), ("a.txt", "Name", True), ("a.csv", "Parent", True), ("a.csv", "Category", False)],
+    [("a.txt", "ID", True), ("a.txt", "Name", True), ("a.txt", "Parent", True), ("a.csv", "Category", False)],
 )
 def test_the_first_name_of_a_bare_list_is_not_taken_for_a_header(tmp_path, name, first, is_class):
     (tmp_path / name).write_text(f"{first}\nPassport\nVisa\n")
