@@ -97,6 +97,10 @@ def test_a_misspelt_class_is_refused_with_the_nearest(with_rules):
         with_rules(t="class:fod")
 
 
+def test_a_topic_that_holds_with_no_term_is_not_classified():
+    assert Model(None, rules_of(ham="NOT spam")).classify(["anything"]).status == ["low_confidence"]
+
+
 def test_rules_alone_classify_by_their_evidence():
     model = Model(None, rules_of(a="x", part={"when": "y", "hidden": True, "veto": "a"}, b="x OR y", c="z"))
     result = model.classify(["z x", "x y", "w", None])
