@@ -64,7 +64,12 @@ def _parameter(*names: str, help: str, **settings: Any) -> Callable[[Command], C
 
 _OPTIONS = (
     click.option("--method", type=METHOD, help="[default: fitted, or subjects where the data calls for it]"),
-    click.option("--precision", type=float, help="How often `classified` should be right.  [default: 0.9]"),
+    click.option(
+        "--precision",
+        type=float,
+        help="How often `classified` should be right.  "
+        "[default: 0.9; with several subjects in no order, each that is likelier than not]",
+    ),
     click.option(
         "--separator", metavar="TEXT", help="What parts a code's levels: with `.`, cs.IR is under cs."
     ),
@@ -220,7 +225,8 @@ def _describe_subjects(report: "HeldOut") -> None:
         f"Trained by the subjects method, in which a document's labels have no order.\n"
         f"On {report.texts:,} held-out documents, F1@5 is {report.f1_at_5:.3f}, "
         f"and the likeliest subject applies to {report.accuracy:.1%}.\n"
-        f"A document gets {report.codes_given:.1f} subjects on average, and {report.codes_right:.1%} apply.\n"
+        f"A document gets {report.codes_given:.1f} subjects on average, best guesses included, "
+        f"and {report.codes_right:.1%} apply.\n"
         f"Sure enough for `classified`: {report.coverage:.1%}{right}."
     )
     if report.coverage < 0.5:

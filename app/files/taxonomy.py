@@ -67,6 +67,8 @@ def read_taxonomy(
         if isinstance(row, Broken):
             refuse(row)
         values = {"name": row.values["1"]} if row.values.keys() == {"1"} else row.values
+        if any(isinstance(part, list | dict) for part in finder.parts(values)):
+            refuse(Broken(row.where, "This holds a list, where a class has a name. Give documents as DATA."))
         code, parent, name, description, found_as = map(as_label, finder.parts(values))
         has_codes = bool(code)
         if not has_codes and (found_as or not finder.keys(tuple(values))[0]):
