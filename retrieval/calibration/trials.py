@@ -29,7 +29,7 @@ from classmark.retrieval.cells.router import Router
 from classmark.retrieval.query.syntax import Query
 
 SOURCES = 1200  # documents that queries are drawn from
-_FEWEST_SOURCES = 400  # do for a small index. They prove wider routes, where narrow ones would save no time
+_FEWEST_SOURCES = 300  # do for a small index. They prove wider routes, where narrow ones would save no time
 _ENOUGH_LOGGED = 300  # of one length, to do without drawn queries
 _ENOUGH_TITLED = 150
 _MOST_IN_TITLES = 700

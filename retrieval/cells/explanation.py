@@ -8,7 +8,6 @@ from classmark.engine.distance import direction
 from classmark.engine.text.keyword_table import find_rows
 from classmark.engine.text.markup import plain_text
 from classmark.engine.text.tokeniser import split_words
-from classmark.retrieval.cells.matrix import read_query
 from classmark.retrieval.cells.policy import posteriors
 from classmark.retrieval.cells.router import Router
 from classmark.retrieval.query.syntax import LONGEST_QUERY
@@ -46,7 +45,7 @@ def trace(router: Router, text: str) -> RouteExplanation:
     hashes = np.array([word.hash for word in words], np.uint64)
 
     def posterior_of(start: int, end: int) -> tuple[np.ndarray, float]:
-        features = read_query(router.matrix, router.cells, router.counted, hashes[start:end]).features
+        features = router.read_words(hashes[start:end]).features
         return posteriors(features, weights, router.cells.ranks)[1:]
 
     steps = []

@@ -52,9 +52,15 @@ class Reading(NamedTuple):
     commonest: float  # the share of them that holds the commonest word
 
 
-def read_query(matrix: RoutingMatrix, cells: Cells, documents: int, words: NDArray[np.uint64]) -> Reading:
+def read_query(
+    matrix: RoutingMatrix, cells: Cells, documents: int, words: NDArray[np.uint64], is_capped: bool
+) -> Reading:
+    """If `is_capped`, the best cell counts as no better than the next.
+
+    A title or a text of the index's own would otherwise lead to its document's cell and to few others.
+    """
     # Plain tuples, because numba takes far longer to recognise named ones.
-    return Reading(*_read(*matrix, cells.shares, documents, words))
+    return Reading(*_read(*matrix, cells.shares, documents, words, is_capped))
 
 
 @kernel
@@ -67,6 +73,7 @@ def _read(
     shares: Vector,
     documents: int,
     words: NDArray[np.uint64],
+    is_capped: bool,
 ) -> tuple[NDArray[np.float32], NDArray[np.bool_], NDArray[np.bool_], int, float]:
     rows = np.array([find(table, word) for word in words], np.int64)
     title_rows = np.array([find(table, word ^ TITLE_SALT) for word in words], np.int64)
@@ -76,14 +83,26 @@ def _read(
 
     features = np.empty((FEATURES, len(shares)), np.float32)
     in_texts, repeats = _distinct(known)
-    _describe(_add_vectors(starts, places, lifts, in_texts, repeats, shares), shares, rarity, features[:4])
+    _describe(
+        _add_vectors(starts, places, lifts, in_texts, repeats, shares, is_capped),
+        shares,
+        rarity,
+        features[:4],
+    )
     in_titles, as_often = _distinct(title_rows[title_rows >= 0])
-    _describe(_add_vectors(starts, places, lifts, in_titles, as_often, shares), shares, rarity, features[4:8])
+    _describe(
+        _add_vectors(starts, places, lifts, in_titles, as_often, shares, is_capped),
+        shares,
+        rarity,
+        features[4:8],
+    )
     for cell in range(len(shares)):
         features[8, cell] = np.log(shares[cell] + F(1e-7))
     # The rare words that a long query repeats are its subject, which its best hits repeat too.
     stress = repeats**1.5 * np.log1p(documents / (frequencies[in_texts] + 0.5))
-    _describe(_add_vectors(starts, places, lifts, in_texts, stress, shares), shares, rarity, features[9:])
+    _describe(
+        _add_vectors(starts, places, lifts, in_texts, stress, shares, is_capped), shares, rarity, features[9:]
+    )
 
     needed = np.zeros(len(shares), np.bool_)
     for number, row in enumerate(known):
@@ -112,12 +131,17 @@ def _add_vectors(
     rows: NDArray[np.int64],
     weights: NDArray[np.float64],
     shares: Vector,
+    is_capped: bool,
 ) -> Vector:
     sums = np.zeros(len(shares), np.float32)
     for number, row in enumerate(rows):
         weight = F(weights[number] * LIFT_STEP)
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             sums[places[entry]] += weight * F(lifts[entry])
+    if is_capped:
+        best = sums.argmax()
+        sums[best] = 0
+        sums[best] = sums.max()
     return sums
 
 

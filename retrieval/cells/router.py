@@ -111,10 +111,13 @@ class Router:
         words = words[(rows >= 0) & (held >= fewest) & (held <= self.counted / 2)]
         if len(words) > SHORT_WORDS and len(distinct := np.unique(words)) <= SHORT_WORDS:
             words = distinct  # to say a few words again tells no more
-        return read_query(self.matrix, self.cells, self.counted, words)
+        return read_query(self.matrix, self.cells, self.counted, words, is_capped=False)
 
     def read(self, text: str) -> Reading:
-        reading = read_query(self.matrix, self.cells, self.counted, hash_words((text,)).hashes)
+        return self.read_words(hash_words((text,)).hashes)
+
+    def read_words(self, words: NDArray[np.uint64]) -> Reading:
+        reading = read_query(self.matrix, self.cells, self.counted, words, is_capped=len(words) > SHORT_WORDS)
         if Length.of(reading) is Length.LONG:  # among so many words, no one word decides
             reading.needed.fill(False)
         return reading

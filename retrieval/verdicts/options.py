@@ -50,6 +50,6 @@ KEYWORD_OPTIONS = {
     "long": (
         Option(keywords=32),
         Option(keywords=48),
-        *(Option(width, 0, count) for width, count in ((1, 48), (3, 38), (4, 46), (7, 46))),
+        *(Option(width, 0, count) for width, count in ((3, 54), (4, 44), (6, 40), (7, 48))),
     ),
 }

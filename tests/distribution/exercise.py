@@ -16,6 +16,7 @@ import numpy as np
 
 import classmark
 from classmark.engine.compiled import inline, kernel
+from classmark.retrieval.calibration import proving, trials
 
 ODD = [
     *("", " ", "a", "\0", "\ud800", "🚀", "北", "北京烤鸭 garlic 北", "İß ǅ e\u0301", None, 7),
@@ -82,6 +83,7 @@ def with_cluster(url, index):
     classmark.attach(client, index, model, wait=False)
     odd = [{"id": f"odd{n}", "text": text} for n, text in enumerate(ODD) if isinstance(text, str)]
     classmark.index_documents(client, index, corpus.documents(420, seed=2) + odd)
+    trials.SOURCES, proving._MOST_FIELDS = 150, 0  # the same steps, on fewer queries
     classmark.calibrate(client, index)
     for query in ("a", "北京", "🚀", "unheard", "garlic " * 300, " ".join(corpus.SUBJECTS.values())):
         for mode in ("filter", "boost"):

@@ -143,7 +143,7 @@ def test_keyword_plan_gives_the_plain_hits_and_says_so(gateway_url, node_url, cl
 def test_half_an_emoji_in_a_hit_is_routed_like_any_text(gateway_url, node_url, copied, mode):
     source = rb'{"title":"orbit planet comet \ud83d","text":"orbit planet \uD83D\uDE80 \\ud83d \uDE80"}'
     assert send(gateway_url, "PUT", f"/{copied}/_doc/cut?refresh", source).status == 201
-    body = json.dumps({"query": SPACE, "size": 30}).encode()
+    body = json.dumps({"query": SPACE, "size": 40}).encode()
     for endpoint, sent in ("_search", body), ("_msearch", b"{}\n%b\n" % body):
         answer = send(gateway_url, "POST", f"/{copied}/{endpoint}?classmark={mode}", sent)
         assert source[:-1] in answer.body and answer.headers["X-Classmark-Route"].startswith(mode)

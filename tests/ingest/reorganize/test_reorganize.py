@@ -154,7 +154,7 @@ def test_killed_after_any_change_no_document_is_hidden_or_doubled_and_the_next_r
     monkeypatch.setattr(lease, "LAPSE_SECONDS", 0.0)
     aliased = {"index_patterns": [f"{index}*"], "template": {"aliases": {f"{index}_all": {}}}}
     client.indices.put_index_template(name=index, body=aliased)
-    for changes in itertools.count(1):
+    for changes in itertools.count(1 + alias, 2):  # the two runs differ in few steps, and so share them out
         name = f"{index}-{changes}n"
         source = f"{name}-v1" if alias else name
         client.indices.create(index=source, body={"aliases": {name: {}} if alias else {}})

@@ -6,7 +6,7 @@ from classmark.engine.text.keyword_table import find_rows
 from classmark.engine.text.tokeniser import hash_words
 from classmark.mappings.document.ordinal import class_span, first_ordinal, labelled_ordinal, ordinals
 from classmark.retrieval.calibration.counting import CellCounts, CellCutter, Document, UsualLengths
-from classmark.retrieval.routing.matrix import FEATURES
+from classmark.retrieval.cells.matrix import FEATURES
 from classmark.retrieval.routing.policy import Length, Point, Policy
 from classmark.retrieval.routing.router import Circumstances, Router
 from tests import corpus
