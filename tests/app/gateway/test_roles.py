@@ -69,7 +69,9 @@ def test_the_operator_runs_every_command_and_the_gateway_calibrates_again(
     monkeypatch.setattr("classmark.mappings.binding.binding.CACHE_SECONDS", 0.0)
     operator, records = cluster.client(user(cluster, "operator")), corpus.documents(130)
     classmark.attach(operator, f"{index}-later-*", model)
-    classmark.attach(operator, index, model, sort=False)
+    classmark.attach(
+        operator, index, model, sort=False, title_field=""
+    )  # one field has fewer shapes to prove
     classmark.index_documents(operator, index, records[:120])
     write_plainly(client, index, records[120:])
     classmark.backfill(operator, index)

@@ -111,7 +111,7 @@ def test_sources_keep_their_bytes_and_a_lost_table_gives_the_plain_search(
 
 
 def test_gateway_calibrates_again_when_the_index_has_grown(client, gateway_client, index, model):
-    fill(client, index, model, records(120))
+    fill(client, index, model, records(120), title_field="")  # one field has fewer shapes to prove
     calibrate(client, index, keep=0.9)
     classmark.index_documents(client, index, records(200)[120:])
     deadline = time.monotonic() + 180
