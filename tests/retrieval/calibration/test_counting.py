@@ -7,8 +7,8 @@ from classmark.engine.text.tokeniser import hash_words
 from classmark.mappings.document.ordinal import class_span, first_ordinal, labelled_ordinal, ordinals
 from classmark.retrieval.calibration.counting import CellCounts, CellCutter, Document, UsualLengths
 from classmark.retrieval.cells.matrix import FEATURES
-from classmark.retrieval.routing.policy import Length, Point, Policy
-from classmark.retrieval.routing.router import Circumstances, Router
+from classmark.retrieval.cells.policy import Length, Point, Policy
+from classmark.retrieval.cells.router import Circumstances, Router
 from tests import corpus
 
 
