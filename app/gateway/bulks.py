@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
 from tempfile import SpooledTemporaryFile
 
 import msgspec
+from msgspec.structs import replace
 
 from classmark.http.context import Gateway
 from classmark.http.messages import Call, Refusal, Relayed, Reply

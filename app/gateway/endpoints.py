@@ -3,17 +3,16 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
-import flask
 import msgspec
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.result import MOST_RANKED
 from classmark.http.context import NOT_OK, current
-from classmark.http.messages import Refusal, json_reply
-from classmark.http.views import attached_model, read_json, respond
+from classmark.http.messages import Refusal, Reply, json_reply
+from classmark.http.views import attached_model, read_json
 from classmark.mappings.binding.shapes import ShapeStatus
 from classmark.mappings.document.sources import Source, field_columns
 from classmark.mappings.document.stored import Annotator
@@ -23,8 +22,6 @@ from classmark.retrieval.routing.tables import MOST_TABLES
 
 MAX_DOCUMENTS = 100_000
 MAX_QUERIES, MAX_QUERY_CLASSES = 10_000, 200_000
-
-blueprint = flask.Blueprint("endpoints", __name__)
 
 MAX_MATCHES = 10_000_000
 _BATCH = 512
@@ -78,19 +75,17 @@ def _source(document: bytes, parse: Callable[[bytes], dict[str, Any]], text_fiel
         return {}
 
 
-@blueprint.post("/classify")
-def classify() -> flask.Response:
+def classify() -> Reply:
     """The object that each document would gain if it were written to the index, with names and a ranking."""
     asked = read_json(_ClassifyBody)
     documents = read_documents(asked)
     results = documents.annotator.annotate(documents.sources, documents.ids, asked.top)
     # Beside the results, since pipelines store those as they are.
     names = documents.model.taxonomy.names_of(code for it in results for code in it.codes)
-    return respond(json_reply({"results": results} | ({"names": names} if names else {})))
+    return json_reply({"results": results} | ({"names": names} if names else {}))
 
 
-@blueprint.post("/route")
-def route() -> flask.Response:
+def route() -> Reply:
     """What a query is about. Whether the caller sees any document is asked every two seconds at most."""
     asked = read_json(_RouteBody)
     if (asked.query is None) == (asked.queries is None) or not asked.index:
@@ -101,7 +96,7 @@ def route() -> flask.Response:
         raise Refusal(413, "request", reason)
     classes = QueryClasses(current()[0].planner, _views(asked.index), asked.top)
     results = list(map(classes.of, queries))
-    return respond(json_reply({"results": results} if asked.query is None else results[0]))
+    return json_reply({"results": results} if asked.query is None else results[0])
 
 
 def _views(index: str) -> Iterator[View]:
@@ -120,17 +115,15 @@ def _views(index: str) -> Iterator[View]:
         raise Refusal(403, "request", f'"{index}" holds no calibrated document that you may read.')
 
 
-@blueprint.post("/names")
-def class_names() -> flask.Response:
+def class_names() -> Reply:
     """For the codes in hits, facets and routes. With no `codes`, all that the index's model has."""
     asked = read_json(_NamesBody)
     taxonomy = attached_model(asked.index)[1].taxonomy
     codes = taxonomy.codes if asked.codes is None else asked.codes
-    return respond(json_reply({"names": taxonomy.names_of(codes)}))
+    return json_reply({"names": taxonomy.names_of(codes)})
 
 
-@blueprint.get("/health")
-def health() -> flask.Response:
+def health() -> Reply:
     """Any answer of the cluster's will do, a 401 too: a probe has no credentials."""
     gateway, call = current()
     try:
@@ -138,21 +131,19 @@ def health() -> flask.Response:
     except Refusal:
         is_up = False
     status = "unavailable" if not is_up else "degraded" if gateway.is_degraded else "ok"
-    return respond(json_reply({"status": status}, 200 if is_up else 503))
+    return json_reply({"status": status}, 200 if is_up else 503)
 
 
-@blueprint.get("/metrics")
-def metrics() -> flask.Response:
+def metrics() -> Reply:
     gateway, shapes = current()[0], dict[tuple[str, str], ShapeStatus]()
     with suppress(ClassmarkError):  # the counters are wanted most while the cluster is down
         attached = [index for index in gateway.catalog.indices("") if index.binding]
         for index in sorted(attached, key=lambda index: -index.created)[:MOST_TABLES]:
             shapes |= {(str(index.uuid), shape.id): shape for shape in gateway.planner.tables.statuses(index)}
-    return flask.Response(gateway.metrics.report(shapes), content_type=CONTENT_TYPE_LATEST)
+    return Reply(200, [("content-type", CONTENT_TYPE_LATEST)], gateway.metrics.report(shapes))
 
 
-@blueprint.post("/match")
-def match() -> flask.Response:
+def match() -> Reply:
     """The standing profiles that each document meets.
 
     Nothing is written, so an index that exists only to hold the profiles will do.
@@ -170,4 +161,19 @@ def match() -> flask.Response:
             raise Refusal(
                 413, "request", f"A reply holds at most {MAX_MATCHES:,} matches. Send fewer documents."
             )
-    return respond(json_reply({"results": [{"topics": topics} for topics in met]}))
+    return json_reply({"results": [{"topics": topics} for topics in met]})
+
+
+class Endpoint(NamedTuple):
+    method: str
+    answer: Callable[[], Reply]
+
+
+ENDPOINTS = {
+    "/classify": Endpoint("POST", classify),
+    "/match": Endpoint("POST", match),
+    "/route": Endpoint("POST", route),
+    "/names": Endpoint("POST", class_names),
+    "/health": Endpoint("GET", health),
+    "/metrics": Endpoint("GET", metrics),
+}

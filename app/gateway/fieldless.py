@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from urllib.parse import urlencode
 
 import msgspec
+from msgspec.structs import replace
 
 from classmark.gateway import msearch
 from classmark.http.context import Gateway

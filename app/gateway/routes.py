@@ -1,12 +1,12 @@
 """Which handler answers a request that is meant for the cluster."""
 
-from functools import partial
+from functools import lru_cache, partial
 
 from classmark.gateway import fieldless, searches
 from classmark.gateway.bulks import write_bulk
 from classmark.gateway.writes import update_by_query, write_document
 from classmark.http.context import Gateway, Handler
-from classmark.http.messages import Call, Reply
+from classmark.http.messages import Call, Reply, segments_of
 
 _SEARCHES = ("_search", "_msearch")
 _ABOUT_INDICES = {
@@ -21,33 +21,34 @@ _SIGNED = (
 
 def route(call: Call) -> tuple[str, Handler]:
     """The request's kind, as the metrics name it, and its handler."""
-    kind, handle = _by_path(call)
+    kind, handle = _by_path(call.method, call.path)
     if not call.is_signed:
         return kind, handle
     return "signed", partial(_write_signed, handle) if handle in (write_bulk, write_document) else pass_on
 
 
-def _by_path(call: Call) -> tuple[str, Handler]:
-    if not (segments := call.segments):
+@lru_cache(maxsize=256)
+def _by_path(method: str, path: str) -> tuple[str, Handler]:
+    if not (segments := segments_of(path)):
         return "other", pass_on
-    if len(segments) <= 2 and segments[-1] in _SEARCHES and call.method in ("GET", "POST"):
+    if len(segments) <= 2 and segments[-1] in _SEARCHES and method in ("GET", "POST"):
         return "search", searches.handle
-    if call.method in ("GET", "POST") and _holds_query(segments):
+    if method in ("GET", "POST") and _holds_query(segments):
         return "other", fieldless.handle
-    if call.method in ("POST", "PUT"):
+    if method in ("POST", "PUT"):
         match segments:
             case ["_bulk"] | [_, "_bulk"] if not segments[0].startswith("_") or len(segments) == 1:
                 return "bulk", write_bulk
             case [_, "_doc"] | [_, "_doc" | "_create", _]:
                 return "write", write_document
-            case [_, "_update", _] if call.method == "POST":
+            case [_, "_update", _] if method == "POST":
                 return "write", write_document
             case [_, "_update_by_query"]:
                 return "write", _update_by_query
-    if call.method == "DELETE" and len(segments) == 3 and segments[1] == "_doc":
+    if method == "DELETE" and len(segments) == 3 and segments[1] == "_doc":
         return "write", write_document
-    if call.method in ("PUT", "POST", "DELETE") and (
-        not _ABOUT_INDICES.isdisjoint(segments) or (len(segments) == 1 and call.method != "POST")
+    if method in ("PUT", "POST", "DELETE") and (
+        not _ABOUT_INDICES.isdisjoint(segments) or (len(segments) == 1 and method != "POST")
     ):
         return "other", change_indices
     return "other", pass_on

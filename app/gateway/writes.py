@@ -1,8 +1,9 @@
 """Writes of one document, and updates by query."""
 
-from dataclasses import replace
 from functools import partial
 from urllib.parse import urlencode
+
+from msgspec.structs import replace
 
 from classmark.engine.errors import ClassmarkError
 from classmark.http.context import Gateway

@@ -2,16 +2,13 @@
 
 import threading
 import zlib
+from collections.abc import Iterable
 from io import BytesIO
-from wsgiref.types import WSGIEnvironment
-
-from gunicorn.http.errors import ParseException
 
 from classmark.http.messages import GZIP_OR_ZLIB, Refusal
 
 LARGEST_BODIES_AT_ONCE = 10
 _UNCOUNTED = 1 << 16  # searches and single writes go on even while bulks fill the worker
-_READ_STEP = 1 << 20
 _INFLATE_STEP = 8192  # deflate grows a thousandfold at most, so that a step yields a few megabytes
 
 
@@ -22,25 +19,20 @@ class Bodies:
         self.limit = limit
         self._held: dict[int, int] = {}  # by thread, each of which serves one request at a time
 
-    def read(self, environ: WSGIEnvironment) -> bytes:
+    def read(self, pieces: Iterable[bytes], announced: int) -> bytes:
         """The whole body. Until it is all here, nothing goes to the cluster."""
-        declared = int(environ.get("CONTENT_LENGTH") or 0)
-        if declared > self.limit:
+        if announced > self.limit:
             raise self._too_large()
-        if not declared and "HTTP_TRANSFER_ENCODING" not in environ:
-            return b""
         body = BytesIO()
         try:
-            while piece := environ["wsgi.input"].read(_READ_STEP):
+            for piece in pieces:
                 self._add(body, piece)
-                if body.tell() == declared:
-                    break
         except TimeoutError:
             raise Refusal(504, "timeout", "The body stopped arriving. Nothing was written.") from None
-        except (OSError, ParseException):
-            raise _cut_off() from None
-        if body.tell() < declared:
-            raise _cut_off()
+        except (OSError, EOFError):
+            raise Refusal(
+                400, "request", "The body is cut off or badly chunked. Nothing was written."
+            ) from None
         return body.getvalue()
 
     def inflate(self, body: bytes) -> bytes | None:
@@ -77,7 +69,3 @@ class Bodies:
             f"The body is over {self.limit:,} bytes. Send smaller batches, or raise the gateway's --max-body."
         )
         return Refusal(413, "too_large", reason)
-
-
-def _cut_off() -> Refusal:
-    return Refusal(400, "request", "The body is cut off or badly chunked. Nothing was written.")

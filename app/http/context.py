@@ -4,9 +4,9 @@ import logging
 import multiprocessing
 import time
 from collections.abc import Callable, Container
+from contextvars import ContextVar
 from urllib.parse import quote, urlencode
 
-import flask
 import msgspec
 
 from classmark.http.bodies import Bodies
@@ -24,7 +24,6 @@ from classmark.retrieval.routing.shadow import ShadowSampler
 
 NOT_OK = range(201, 1000)
 
-CALL_KEY = "classmark.call"
 _WARN_EVERY_SECONDS = 60
 log = logging.getLogger("gunicorn.error")
 
@@ -135,11 +134,12 @@ class Gateway:
 
 
 Handler = Callable[[Gateway, Call], Reply]
+ANSWERING: ContextVar[tuple[Gateway, Call]] = ContextVar("answering")
 
 
 def current() -> tuple[Gateway, Call]:
-    """Inside a Flask view: the gateway, and the request as a Call that holds the caller's credentials."""
-    return flask.current_app.extensions["classmark"], flask.request.environ[CALL_KEY]
+    """Under `/_classmark/`: the gateway, and the request as a Call that holds the caller's credentials."""
+    return ANSWERING.get()
 
 
 def _with_warning(reply: Reply, message: str) -> Reply:

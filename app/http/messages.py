@@ -3,8 +3,7 @@
 import hashlib
 import re
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from typing import Any
 from urllib.parse import unquote, unquote_plus
 
@@ -12,16 +11,14 @@ import msgspec
 
 from classmark.ingest.bulk.outcomes import own_error
 
-Headers = Sequence[tuple[str, str]]
-
-HEADERS_KEY = "classmark.headers"  # in the WSGI environment: the request's headers, as they were sent
 # A cluster reads two lines otherwise than one with a comma, so they are joined by what no value can hold.
 REPEAT = "\n"
-_HOP_BY_HOP = frozenset({
+HOP_BY_HOP = frozenset({
     "connection", "keep-alive", "proxy-connection", "proxy-authorization", "te", "trailer",
     "transfer-encoding", "upgrade", "http2-settings",
 })  # fmt: skip
 
+PIECE = 1 << 18  # bytes. The time limit on a stalled peer applies to each
 COMPRESSED = ("gzip", "x-gzip", "deflate", "x-deflate")
 # What describes one request's body or asks for a special reply, as opposed to saying who is calling.
 _OF_ONE_REQUEST = ("content-type", "content-encoding", "accept", "accept-encoding", "origin")
@@ -34,28 +31,20 @@ _PRETTY_KEY = re.compile(rb'(?m)^( *"(?:[^"\\]|\\.)*"):')  # the cluster puts a 
 GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
-def connection_options(headers: Headers) -> set[str]:
+def connection_options(value: str) -> set[str]:
     """What `Connection` lists: `close`, and the names of headers that are meant for this hop alone."""
-    values = (value for name, value in headers if name.lower() == "connection")
-    return {option.strip().lower() for value in values for option in value.split(",")}
+    return {option.strip() for option in value.lower().replace(REPEAT, ",").split(",")}
 
 
-def end_to_end(headers: Headers) -> list[tuple[str, str]]:
-    dropped = _HOP_BY_HOP | connection_options(headers)
-    return [header for header in headers if header[0].lower() not in dropped]
+def as_lines(headers: Iterable[tuple[str, str]]) -> str:
+    return "".join([f"{name}: {each}\r\n" for name, value in headers for each in value.split(REPEAT)])
 
 
-def by_name(headers: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """The headers under their names in lower case."""
-    joined: dict[str, str] = {}
-    for sent_name, value in headers:
-        name = sent_name.lower()
-        joined[name] = joined[name] + REPEAT + value if name in joined else value
-    return joined
-
-
-def as_lines(headers: Mapping[str, str]) -> str:
-    return "".join([f"{name}: {each}\r\n" for name, value in headers.items() for each in value.split(REPEAT)])
+def write_message(send: Callable[[bytes], object], head: bytes, body: bytes) -> None:
+    """The head leaves with the start of the body, which wakes the other side once and not twice."""
+    send(head + body[:PIECE])
+    for start in range(PIECE, len(body), PIECE):
+        send(body[start : start + PIECE])
 
 
 class Refusal(Exception):
@@ -70,8 +59,7 @@ class Refusal(Exception):
         return json_reply({"error": self.error, "status": self.status}, self.status)
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(msgspec.Struct, frozen=True):
     """A request to the cluster. `path` and `query` stay percent-encoded, exactly as they were sent."""
 
     method: str
@@ -82,8 +70,7 @@ class Call:
 
     @property
     def segments(self) -> list[str]:
-        """The path, split before it is decoded, because ids and date math hold `%2F`."""
-        return [unquote(segment) for segment in self.path.rstrip("/").split("/")[1:]]
+        return segments_of(self.path)
 
     @property
     def params(self) -> dict[str, str]:
@@ -121,14 +108,16 @@ class Call:
         return Call(self.method, self.path, "&".join(kept), self.headers, self.body)
 
 
-@dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(msgspec.Struct, frozen=True):
     status: int
     headers: list[tuple[str, str]]
     body: bytes
 
     def header(self, name: str) -> str:
-        return next((value for key, value in self.headers if key.lower() == name), "")
+        for key, value in self.headers:
+            if key.lower() == name:
+                return value
+        return ""
 
     def content(self) -> bytes:
         """The body, decompressed."""
@@ -142,7 +131,7 @@ class Reply:
         """The same reply with another, uncompressed, body."""
         stale = ("content-encoding", "content-length")
         headers = [(name, value) for name, value in self.headers if name.lower() not in stale]
-        return Reply(self.status, [*headers, ("content-length", str(len(body)))], body)
+        return Reply(self.status, headers, body)
 
     def with_json(self, content: bytes, asked: Call) -> "Reply":
         """The same reply with JSON that we put together, laid out as the request asked."""
@@ -162,6 +151,11 @@ class Relayed(Exception):
         self.reply = reply
 
 
+def segments_of(path: str) -> list[str]:
+    """Split before they are decoded, because ids and date math hold `%2F`."""
+    return [unquote(segment) for segment in path.rstrip("/").split("/")[1:]]
+
+
 def identity(headers: dict[str, str]) -> bytes:
     """Any header may be what identifies the caller, as cookies and an authenticating proxy's do."""
     lines = [f"{name}: {value}" for name, value in headers.items() if name not in _TRACING]
@@ -174,4 +168,4 @@ def is_signed(headers: dict[str, str]) -> bool:
 
 
 def json_reply(value: Any, status: int = 200) -> Reply:
-    return Reply(status, [("content-type", "application/json")], b"").with_body(msgspec.json.encode(value))
+    return Reply(status, [("content-type", "application/json")], msgspec.json.encode(value))

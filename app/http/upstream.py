@@ -5,25 +5,31 @@ So requests are written to pooled sockets as they came, and llhttp parses the re
 """
 
 import os
+import select
 import socket
 import ssl
 import time
-from collections.abc import Iterator
 from io import BytesIO
 from typing import IO
 from urllib.parse import urlsplit
 
 import httptools
-from urllib3.util import wait_for_read
 
-from classmark.http.messages import Call, Refusal, Reply, as_lines, end_to_end
+from classmark.http.messages import (
+    HOP_BY_HOP,
+    PIECE,
+    Call,
+    Refusal,
+    Reply,
+    as_lines,
+    connection_options,
+    write_message,
+)
 
 CONNECT_SECONDS = 5
 REPLY_SECONDS = 3600  # a force merge or a reindex answers only when it is done
 IDLE_CONNECTIONS = 64
 IDLE_SECONDS = 30  # after that, a load balancer or firewall may drop a connection just as we use it
-_ONE_PACKET = 16_384
-_PIECE = 1 << 18
 
 
 class Upstream:
@@ -35,14 +41,16 @@ class Upstream:
         self._host = parts.netloc.rpartition("@")[2]
         self._prefix = parts.path.rstrip("/")
         self._tls = tls
-        self._idle: list[tuple[socket.socket, float]] = []
+        self._idle: list[tuple[socket.socket, select.poll, float]] = []
 
     def send(self, call: Call) -> Reply:
         """The cluster's reply, whatever its status. With no reply, refuses with 502, 503 or 504."""
         connection = self._reuse() or self._connect()
-        reader = _ReplyReader(has_body=call.method != "HEAD")
         try:
             sent = self._write(connection, call)
+            # Whatever can be done now is done while the cluster works.
+            reader, watch = _ReplyReader(has_body=call.method != "HEAD"), select.poll()
+            watch.register(connection, select.POLLIN)
             reply = reader.read(connection)
         except TimeoutError:
             connection.close()
@@ -52,7 +60,7 @@ class Upstream:
             reason = f"The cluster's reply was cut off ({error}). The request may have been carried out."
             raise Refusal(502, "cluster_lost", reason) from None
         if sent and reader.reusable and len(self._idle) < IDLE_CONNECTIONS:
-            self._idle.append((connection, time.monotonic() + IDLE_SECONDS))
+            self._idle.append((connection, watch, time.monotonic() + IDLE_SECONDS))
         else:
             connection.close()
         return reply
@@ -60,11 +68,11 @@ class Upstream:
     def _reuse(self) -> socket.socket | None:
         while True:
             try:
-                connection, expiry = self._idle.pop()
+                connection, watch, expiry = self._idle.pop()
             except IndexError:
                 return None
             # An idle connection is readable only when the cluster has closed it.
-            if time.monotonic() < expiry and not wait_for_read(connection, timeout=0):
+            if time.monotonic() < expiry and not watch.poll(0):
                 return connection
             connection.close()
 
@@ -83,29 +91,24 @@ class Upstream:
         """False if the cluster hung up early. It may have said why, as with a 413 or a 401."""
         target = f"{self._prefix}{call.path}?{call.query}" if call.query else self._prefix + call.path
         headers = {"host": self._host, **call.headers}
-        if (size := _size_of(call.body)) or call.method in ("POST", "PUT"):
+        body: bytes | IO[bytes] = call.body
+        if (size := len(body) if isinstance(body, bytes) else body.seek(0, os.SEEK_END)) or call.method in (
+            "POST",
+            "PUT",
+        ):
             headers["content-length"] = str(size)
-        head = f"{call.method} {target} HTTP/1.1\r\n{as_lines(headers)}\r\n".encode("latin-1")
+        head = f"{call.method} {target} HTTP/1.1\r\n{as_lines(headers.items())}\r\n".encode("latin-1")
         try:
-            for piece in _pieces(head, call.body):
-                connection.sendall(piece)
+            if isinstance(body, bytes):
+                write_message(connection.sendall, head, body)
+            else:
+                connection.sendall(head)
+                body.seek(0)
+                while piece := body.read(PIECE):
+                    connection.sendall(piece)
         except ConnectionError:
             return False
         return True
-
-
-def _size_of(body: bytes | IO[bytes]) -> int:
-    return len(body) if isinstance(body, bytes) else body.seek(0, os.SEEK_END)
-
-
-def _pieces(head: bytes, body: bytes | IO[bytes]) -> Iterator[bytes]:
-    if isinstance(body, bytes):
-        yield from [head + body] if len(body) < _ONE_PACKET else [head, body]
-        return
-    yield head
-    body.seek(0)
-    while piece := body.read(_PIECE):
-        yield piece
 
 
 class _ReplyReader:
@@ -115,6 +118,7 @@ class _ReplyReader:
         self.reusable = False
         self._has_body = has_body
         self._headers: list[tuple[str, str]] = []
+        self._for_this_hop: set[str] = set()
         self._body = BytesIO()  # gives its bytes up without a copy, where joining pieces would make one
         self._complete = self._ends_at_close = self._is_past_head = False
         self.on_body = self._body.write
@@ -126,13 +130,19 @@ class _ReplyReader:
                 self._parser.feed_data(received)
             if not (self._complete or self._ends_at_close):
                 raise ConnectionError("connection closed")
-            return Reply(self._parser.get_status_code(), end_to_end(self._headers), self._body.getvalue())
+            headers = self._headers
+            if self._for_this_hop:
+                headers = [header for header in headers if header[0].lower() not in self._for_this_hop]
+            return Reply(self._parser.get_status_code(), headers, self._body.getvalue())
         finally:
             del self._parser  # it refers back to this reader, and a cycle would keep the body in memory
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        if not self._is_past_head:  # a trailer must not pass for a header
-            self._headers.append((name.decode("latin-1"), value.decode("latin-1")))
+        if self._is_past_head:  # a trailer must not pass for a header
+            return
+        self._headers.append(header := (name.decode("latin-1"), value.decode("latin-1")))
+        if (key := header[0].lower()) in HOP_BY_HOP:
+            self._for_this_hop |= {key, *connection_options(header[1] if key == "connection" else "")}
 
     def on_headers_complete(self) -> None:
         self._is_past_head = True

@@ -1,101 +1,114 @@
-"""The WSGI application. It answers requests meant for the cluster, and hands `/_classmark/` to Flask.
+"""Turns a request into a reply: the cluster's, an endpoint's under `/_classmark/`, or the console's.
 
-Flask routes on the decoded path, which cannot tell an id holding `%2F` from two segments, and its
-request context would double the time that the gateway adds. So it sees `/_classmark/` alone.
+Flask serves the console alone. It routes on the decoded path, which cannot tell an id holding `%2F` from two
+segments, and WSGI would double the time that the gateway adds.
 """
-
-import time
-from collections.abc import Callable, Iterable
-from http.client import responses
-from io import BytesIO
-from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 import flask
 from werkzeug.exceptions import HTTPException
+from werkzeug.test import EnvironBuilder, run_wsgi_app
 
 from classmark.console import routes
 from classmark.engine.errors import ClassmarkError
-from classmark.gateway import endpoints
+from classmark.gateway.endpoints import ENDPOINTS
 from classmark.gateway.routes import route
-from classmark.http.context import CALL_KEY, Gateway, Handler, log
+from classmark.http.context import ANSWERING, Gateway, log
 from classmark.http.messages import (
     COMPRESSED,
-    HEADERS_KEY,
+    HOP_BY_HOP,
     REPEAT,
     Call,
     Refusal,
     Relayed,
     Reply,
-    by_name,
-    end_to_end,
+    connection_options,
     is_signed,
 )
 from classmark.http.views import respond
 from classmark.mappings.cluster.connection import ClusterError
 from classmark.server.origins import OriginGuard
-
-Router = Callable[[Call], tuple[str, Handler]]
+from classmark.server.requests import Requests
 
 OWN_PREFIX = "/_classmark"
-_PIECE = 1 << 18
-_NOT_FORWARDED = ("expect", "content-length")  # the body goes on whole, and may have grown
-
-BLUEPRINTS = [
-    endpoints.blueprint,
-    routes.blueprint,
-]
+_OWN = ""  # the kind of a request that the metrics leave out
+_NOT_FORWARDED = HOP_BY_HOP | {"expect", "content-length"}  # the body goes on whole, and may have grown
 
 
-class Proxy:
-    def __init__(self, gateway: Gateway, guard: OriginGuard, route: Router, own: WSGIApplication) -> None:
-        self._gateway = gateway
-        self._guard = guard
-        self._route = route
-        self._own = own
+class Application:
+    def __init__(self, gateway: Gateway, guard: OriginGuard) -> None:
+        self._gateway, self._guard = gateway, guard
+        self._console = flask.Flask(__name__, static_folder=None)
+        self._console.register_blueprint(routes.blueprint, url_prefix=OWN_PREFIX)
+        for kind in (Refusal, Relayed, ClassmarkError, HTTPException):
+            self._console.register_error_handler(kind, lambda error: respond(_as_reply(error)))
 
-    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        started, kind = time.perf_counter(), "refused"
+    def answer(self, request: Requests, tls: bool) -> tuple[str, Reply]:
+        """The kind of the request whose head was just read, as the metrics name it, and its reply."""
+        kind = "refused"
         try:
-            call = self._read(environ)
+            self._guard.check(request.method, request.headers, tls=tls)
+            call = self._read(request)
             if call.path == OWN_PREFIX or call.path.startswith(OWN_PREFIX + "/"):
-                return self._own(self._for_flask(environ, call), start_response)
-            kind, handle = self._route(call)
-            reply = handle(self._gateway, call)
-        except Refusal as refusal:
-            reply = refusal.reply()
-        except Relayed as relayed:
-            reply = relayed.reply
+                kind = _OWN
+                return kind, self._own(call, request.headers.get("host", "localhost"), tls)
+            kind, handle = route(call)
+            return kind, handle(self._gateway, call)
+        except (Refusal, Relayed) as error:
+            return kind, _as_reply(error)
         except Exception:
             log.exception("A request failed in the gateway")
-            reply = Refusal(502, "gateway", "The gateway failed. Its log has the cause.").reply()
+            return kind, Refusal(502, "gateway", "The gateway failed. Its log has the cause.").reply()
         finally:
             self._gateway.bodies.release()
-        self._gateway.metrics.requests(kind, reply.status).inc()
-        self._gateway.metrics.seconds(kind).observe(time.perf_counter() - started)
-        start_response(f"{reply.status} {responses.get(reply.status, 'Unknown')}", _relayed_headers(reply))
-        body = b"" if environ["REQUEST_METHOD"] == "HEAD" else reply.body
-        # In pieces, since the time limit on a stalled client applies to each.
-        return (body[start : start + _PIECE] for start in range(0, len(body), _PIECE))
 
-    def _read(self, environ: WSGIEnvironment) -> Call:
-        method, sent = environ["REQUEST_METHOD"], environ[HEADERS_KEY]
-        self._guard.check(method, by_name(sent), tls=environ["wsgi.url_scheme"] == "https")
-        headers = by_name(header for header in end_to_end(sent) if header[0].lower() not in _NOT_FORWARDED)
+    def count(self, kind: str, status: int, seconds: float) -> None:
+        """Once the reply has left, so that the client does not wait for it."""
+        if kind != _OWN:
+            self._gateway.metrics.requests(kind, status).inc()
+            self._gateway.metrics.seconds(kind).observe(seconds)
+
+    def _read(self, request: Requests) -> Call:
+        sent, dropped = request.headers, _NOT_FORWARDED
+        if "connection" in sent:
+            dropped |= connection_options(sent["connection"])
+        headers = {name: value for name, value in sent.items() if name not in dropped}
         if not is_signed(headers):
             headers.pop("host", None)
-        if "accept-encoding" in headers and not is_signed(headers):
-            headers["accept-encoding"] = _readable_encodings(headers["accept-encoding"])
-        path, _, query = environ["RAW_URI"].partition("?")
+            if headers.get("accept-encoding", "identity") != "identity":
+                headers["accept-encoding"] = _readable_encodings(headers["accept-encoding"])
+        path, _, query = request.target.partition("?")
         if not path.startswith("/"):  # the absolute form. Only our own cluster is ever called
             path = "/" + path.partition("://")[2].partition("/")[2]
-        return Call(method, path, query, headers, self._gateway.bodies.read(environ))
+        return Call(
+            request.method, path, query, headers, self._gateway.bodies.read(request.body(), request.length)
+        )
 
-    def _for_flask(self, environ: WSGIEnvironment, call: Call) -> WSGIEnvironment:
-        content = self._gateway.content(call)
-        if content is None:
+    def _own(self, call: Call, host: str, tls: bool) -> Reply:
+        if (content := self._gateway.content(call)) is None:
             raise Refusal(400, "request", "The body cannot be decompressed. Use gzip or deflate.")
-        body = {"wsgi.input": BytesIO(content), "CONTENT_LENGTH": str(len(content))}
-        return {**environ, **body, CALL_KEY: call.with_body(content)}
+        answering = ANSWERING.set((self._gateway, call.with_body(content)))
+        try:
+            if not (endpoint := ENDPOINTS.get(call.path.removeprefix(OWN_PREFIX))):
+                return self._from_console(call, host, tls)
+            if call.method.replace("HEAD", "GET") != endpoint.method:
+                refusal = Refusal(405, "request", f"Call {call.path} with {endpoint.method}.")
+                return refusal.reply().with_header("Allow", endpoint.method)
+            return endpoint.answer()
+        except ClassmarkError as error:
+            return _as_reply(error)
+        finally:
+            ANSWERING.reset(answering)
+
+    def _from_console(self, call: Call, host: str, tls: bool) -> Reply:
+        """Its views read the body from the call. WSGI would take a header with `_` for one with `-`."""
+        sent = call.headers | {"host": host}
+        headers = {name: value.replace(REPEAT, ",") for name, value in sent.items() if "_" not in name}
+        builder = EnvironBuilder(
+            call.path, query_string=call.query, method=call.method, headers=headers,
+            environ_overrides={"wsgi.url_scheme": "https" if tls else "http"},
+        )  # fmt: skip
+        body, status, answered = run_wsgi_app(self._console, builder.get_environ(), buffered=True)
+        return Reply(int(status.split()[0]), list(answered), b"".join(body))
 
 
 def _readable_encodings(accepted: str) -> str:
@@ -105,31 +118,14 @@ def _readable_encodings(accepted: str) -> str:
     return ",".join(readable) or "identity"
 
 
-def _relayed_headers(reply: Reply) -> list[tuple[str, str]]:
-    if reply.body and not reply.header("content-length"):  # it came in chunks, and goes on whole
-        return [*reply.headers, ("content-length", str(len(reply.body)))]
-    return reply.headers
-
-
-def create_app(gateway: Gateway, guard: OriginGuard) -> flask.Flask:
-    app = flask.Flask(__name__, static_folder=None)
-    app.extensions["classmark"] = gateway
-    for blueprint in BLUEPRINTS:
-        app.register_blueprint(blueprint, url_prefix=OWN_PREFIX)
-    for kind in (Refusal, Relayed, ClassmarkError, HTTPException):
-        app.register_error_handler(kind, _as_response)
-    app.wsgi_app = Proxy(gateway, guard, route, app.wsgi_app)  # type: ignore[method-assign]
-    return app
-
-
-def _as_response(error: Exception) -> flask.Response:
+def _as_reply(error: Exception) -> Reply:
     match error:
         case Relayed():
-            return respond(error.reply)
+            return error.reply
         case Refusal():
-            return respond(error.reply())
+            return error.reply()
         case ClusterError():
-            return respond(Refusal(503, "cluster", str(error)).reply())
+            return Refusal(503, "cluster", str(error)).reply()
         case HTTPException():
-            return respond(Refusal(error.code or 500, "request", error.description or error.name).reply())
-    return respond(Refusal(400, "request", str(error)).reply())
+            return Refusal(error.code or 500, "request", error.description or error.name).reply()
+    return Refusal(400, "request", str(error)).reply()

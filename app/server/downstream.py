@@ -1,58 +1,62 @@
 """A client's connection, which knows whether a request has begun and whether the client is dawdling."""
 
 import contextlib
+import select
 import socket
 import ssl
 import time
-from collections.abc import Iterator
-from typing import Any
+from http.client import responses
 
-from gunicorn.http import RequestParser
-from urllib3.util import wait_for_read
+from classmark.http.messages import Reply, as_lines, write_message
+from classmark.server.requests import Requests
 
 STALL_SECONDS = 60  # of silence in the middle of a request or a reply
 # A client is slow once it is this far behind this pace. That matters only while others wait for its place.
 _PATIENCE_SECONDS = 1.0
 _BYTES_A_SECOND = 16_384
+_BODILESS = (204, 304)
 
 
 class Downstream:
-    """gunicorn reads and writes through this, as if it were the socket."""
-
-    def __init__(self, client: socket.socket, address: Any, config: Any) -> None:
+    def __init__(self, client: socket.socket) -> None:
         client.settimeout(STALL_SECONDS)
         self.socket = client
-        self.address = address
         self.is_cut_off = False
-        self._parser = RequestParser(config, self, address)
-        self._head: bytes | None = None
+        self.requests = Requests(self._receive, self._send)
+        self._tls = client if isinstance(client, ssl.SSLSocket) else None
+        self._watch = select.poll()
+        self._watch.register(client, select.POLLIN)
         self._patience = _PATIENCE_SECONDS
         self._awaited: tuple[float, int] | None = None  # when the client will be slow, and the side to shut
 
     def shake_hands(self) -> None:
         """Begin TLS, if it is wanted and has not begun."""
-        if isinstance(self.socket, ssl.SSLSocket) and self.socket.version() is None:
-            with self._awaiting(_PATIENCE_SECONDS, socket.SHUT_RD):
-                self.socket.do_handshake()
+        if self._tls and self._tls.version() is None:
+            self._awaited = time.monotonic() + _PATIENCE_SECONDS, socket.SHUT_RD
+            try:
+                self._tls.do_handshake()
+            finally:
+                self._awaited = None
 
     def has_request(self, seconds: float) -> bool:
         """Whether the next request, or the end of the connection, comes within this time."""
-        return self.has_read_ahead() or wait_for_read(self.socket, seconds)
+        self._patience = _PATIENCE_SECONDS
+        return self.has_read_ahead() or bool(self._watch.poll(1000 * seconds))
 
     def has_read_ahead(self) -> bool:
-        """Whether the parser or TLS holds bytes of the next request, which no selector would report."""
-        unreader = self._parser.unreader
-        if held := unreader.take_buffered().lstrip(b"\r\n"):  # some clients end a body with an extra line
-            unreader.unread(held)
-        return bool(held or (isinstance(self.socket, ssl.SSLSocket) and self.socket.pending()))
+        """Whether we or TLS hold bytes of the next request, which no selector would report."""
+        return self.requests.has_begun() or bool(self._tls and self._tls.pending())
 
-    def read_request(self) -> Any:
-        self._patience = _PATIENCE_SECONDS
-        return next(self._parser)
-
-    def finish_request(self) -> bool:
-        """Skip what is left of the body. False if no other request can follow."""
-        return not self.is_cut_off and bool(self._parser.finish_body())
+    def reply(self, reply: Reply, is_last: bool) -> None:
+        status, lines, body = reply.status, as_lines(reply.headers), reply.body
+        if self.requests.method == "HEAD" or status in _BODILESS:
+            body = b""
+        elif not reply.header("content-length"):  # we made it, or it came in chunks
+            lines += f"content-length: {len(body)}\r\n"
+        if is_last or self.requests.is_old:
+            lines += f"Connection: {'close' if is_last else 'keep-alive'}\r\n"
+        head = f"HTTP/1.1 {status} {responses.get(status, 'Unknown')}\r\n{lines}\r\n"
+        write_message(self._send, head.encode("latin-1"), body)
 
     def cut_off_if_slow(self) -> None:
         """For another thread to call. What has arrived is still read, and can still be answered."""
@@ -62,45 +66,25 @@ class Downstream:
                 socket.socket.shutdown(self.socket, awaited[1])  # beneath TLS, which the serving thread owns
 
     def close(self) -> None:
-        del self._parser  # it refers back to this connection, and a cycle would keep its buffers in memory
+        del self.requests  # it refers back to this connection, and a cycle would keep its buffer in memory
         with contextlib.suppress(OSError):
             self.socket.close()
 
-    def recv(self, size: int) -> bytes:
-        with self._awaiting(self._patience, socket.SHUT_RD) as due:
+    def _receive(self, size: int) -> bytes:
+        due = time.monotonic() + self._patience
+        self._awaited = due, socket.SHUT_RD
+        try:
             received = self.socket.recv(size)
+        finally:
+            self._awaited = None
         if self.is_cut_off and not received:
             raise TimeoutError  # a body that just ended would get a 400, and a shipper would drop it
         self._patience = min(_PATIENCE_SECONDS, due - time.monotonic() + len(received) / _BYTES_A_SECOND)
         return received
 
-    @contextlib.contextmanager
-    def replying(self) -> Iterator[None]:
-        """The reply's head leaves with the start of its body, which wakes the client once and not twice."""
-        self._head = b""
+    def _send(self, data: bytes) -> None:
+        self._awaited = time.monotonic() + _PATIENCE_SECONDS + len(data) / _BYTES_A_SECOND, socket.SHUT_RDWR
         try:
-            yield
-        finally:
-            head, self._head = self._head, None
-        if head:
-            self.sendall(head)
-
-    def sendall(self, data: bytes) -> None:
-        if self._head == b"":
-            self._head = data
-            return
-        if self._head:
-            data, self._head = self._head + data, None
-        with self._awaiting(_PATIENCE_SECONDS + len(data) / _BYTES_A_SECOND, socket.SHUT_RDWR):
             self.socket.sendall(data)
-
-    send = sendall
-
-    @contextlib.contextmanager
-    def _awaiting(self, seconds: float, side: int) -> Iterator[float]:
-        due = time.monotonic() + seconds
-        self._awaited = due, side
-        try:
-            yield due
         finally:
             self._awaited = None

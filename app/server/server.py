@@ -5,7 +5,6 @@ import gc
 import ipaddress
 import logging
 import os
-import re
 import shutil
 import socket
 import ssl
@@ -18,8 +17,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import flask
-import gunicorn.http.message
 import numpy as np
 from gunicorn.app.base import BaseApplication
 
@@ -37,7 +34,7 @@ from classmark.mappings.cluster.connection import cluster_tls, connect, tls_cont
 from classmark.mappings.document.stored import Annotator
 from classmark.model.model import Model
 from classmark.retrieval.routing.planner import Planner, warm_up_routing
-from classmark.server.application import create_app
+from classmark.server.application import Application
 from classmark.server.limits import Limits, claim_limits
 from classmark.server.origins import OriginGuard
 from classmark.server.recalibration import Recalibration
@@ -124,13 +121,13 @@ def serve(access: Access, settings: Settings) -> None:
             warm_up(Catalog(client, directory, log=log))
         catalog = Catalog(connect(access, timeout=CATALOG_SECONDS), directory, log=log)
         planner = Planner(catalog, Recalibration(catalog.client, access, log).notice, directory)
-        app = create_app(Gateway(upstream, planner, Metrics(directory), settings.max_body), guard)
+        app = Application(Gateway(upstream, planner, Metrics(directory), settings.max_body), guard)
         gc.freeze()  # the collector would touch, and so copy into each worker, every object made so far
         _Server(app, {**options, "bind": f"fd://{listener.detach()}"}).run()
 
 
 class _Server(BaseApplication):  # type: ignore[misc]
-    def __init__(self, app: flask.Flask, options: dict[str, Any]) -> None:
+    def __init__(self, app: Application, options: dict[str, Any]) -> None:
         self._app = app
         self._options = options
         super().__init__()
@@ -139,7 +136,7 @@ class _Server(BaseApplication):  # type: ignore[misc]
         for name, value in self._options.items():
             self.cfg.set(name, value)
 
-    def load(self) -> flask.Flask:
+    def load(self) -> Application:
         return self._app
 
 
@@ -155,10 +152,6 @@ def _gunicorn_options(settings: Settings, limits: Limits) -> dict[str, Any]:
         "threads": limits.threads,
         "graceful_timeout": GRACE_SECONDS,
         "timeout": 120,
-        "limit_request_line": 8190,
-        "limit_request_field_size": 65_536,  # tokens and Kerberos tickets are long
-        "forwarded_allow_ips": "",  # no client's header may claim TLS or a script name
-        "header_map": "dangerous",  # keeps names with an underscore, which the worker hides from WSGI
         "control_socket_disable": True,
         "proc_name": "classmark",
         "when_ready": announce,
@@ -197,14 +190,4 @@ def _own_tls(settings: Settings) -> ssl.SSLContext | None:
 
 def _adjust_process() -> None:
     sys.setswitchinterval(0.0005)  # or a search waits 5 ms for a bulk's thread after each system call
-    # The cluster takes unencoded bytes past ASCII in a URI, and curl sends them. gunicorn has no setting.
-    gunicorn.http.message.RFC9112_TARGET_INVALID = re.compile(r"[\x00-\x20\x7f]")
     logging.getLogger("opensearch").setLevel(logging.ERROR)  # it logs a traceback for each failed request
-    log.addFilter(_omit_malformed_request)
-
-
-def _omit_malformed_request(record: logging.LogRecord) -> bool:
-    """gunicorn quotes the line that it could not parse, and that line may be a credential."""
-    if isinstance(record.msg, str) and record.msg.startswith("Invalid request from"):
-        record.msg = record.msg.partition(": ")[0]
-    return True

@@ -19,13 +19,12 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
-from gunicorn.http import wsgi
-from gunicorn.http.errors import NoMoreData
 from gunicorn.sock import ssl_context
 from gunicorn.workers.base import Worker
 from urllib3.util import wait_for_read
 
-from classmark.http.messages import HEADERS_KEY, connection_options
+from classmark.http.messages import Refusal
+from classmark.server.application import Application
 from classmark.server.downstream import Downstream
 
 Task = TypeVar("Task")
@@ -76,7 +75,7 @@ class ConnectionWorker(Worker):  # type: ignore[misc]
     def run(self) -> None:
         (self._listener,) = self.sockets
         self._listener.setblocking(False)
-        self._address = self._listener.getsockname()
+        self._application: Application = self.wsgi
         self._tls = ssl_context(self.cfg) if self.cfg.is_ssl else None
         self._threads = Threads(self._serve, self.cfg.threads)
         self._idle: OrderedDict[Downstream, float] = OrderedDict()  # since when, the longest first
@@ -128,12 +127,12 @@ class ConnectionWorker(Worker):  # type: ignore[misc]
         if is_at_limit and not self._make_room():
             return False
         try:
-            client, address = self._listener.accept()
+            client, _ = self._listener.accept()
             if self._tls:
                 client = self._tls.wrap_socket(client, server_side=True, do_handshake_on_connect=False)
         except OSError as error:  # as a rule another worker was first, or the client has gone
             return error.errno not in _EXHAUSTED or self._make_room()
-        self._park(Downstream(client, address, self.cfg))
+        self._park(Downstream(client))
         return True
 
     def _make_room(self) -> bool:
@@ -211,11 +210,13 @@ class ConnectionWorker(Worker):  # type: ignore[misc]
         keep = False
         try:
             keep = self._converse(connection)
-        except (StopIteration, NoMoreData, ssl.SSLEOFError):
+        except (EOFError, ssl.SSLEOFError):
             pass  # the client has gone
+        except ssl.SSLError as error:
+            self.log.warning("TLS with a client failed: %s", error)
         except Exception as error:
-            if isinstance(error, ssl.SSLError) or not isinstance(error, OSError):
-                self.handle_error(None, connection.socket, connection.address, error)
+            if not isinstance(error, OSError):
+                self.log.exception("A connection failed in the gateway")
         finally:
             self._served.append((connection, keep))
             with contextlib.suppress(BlockingIOError):  # a full pipe wakes the main thread just as well
@@ -227,29 +228,29 @@ class ConnectionWorker(Worker):  # type: ignore[misc]
         while connection.has_request(
             _LINGER_SECONDS if self._has_threads_to_spare else _BRIEF_LINGER_SECONDS
         ):
-            if not (self._answer(connection, connection.read_request()) and connection.finish_request()):
+            if not self._answer(connection):
                 return False
             if self._lacks_threads:
                 break
         return True
 
-    def _answer(self, connection: Downstream, request: Any) -> bool:
+    def _answer(self, connection: Downstream) -> bool:
         """False if this reply was the connection's last."""
-        sent = request.headers
-        # WSGI cannot tell `_` from `-`, so that Transfer_Encoding or SCRIPT_NAME would pass for its own.
-        request.headers = [header for header in sent if "_" not in header[0]]
-        response, environ = wsgi.create(request, connection, connection.address, self._address, self.cfg)
-        environ.update({HEADERS_KEY: sent, "wsgi.multithread": True})
-        body = self.wsgi(environ, response.start_response)
-        # When full, busy clients too must take turns with newcomers.
-        if not self.alive or self._is_full or connection.is_cut_off or "close" in connection_options(sent):
-            response.force_close()
+        requests = connection.requests
         try:
-            with connection.replying():
-                for piece in body:
-                    response.write(piece)
-                response.close()
+            requests.read_head()
+        except Refusal as refusal:
+            connection.reply(refusal.reply(), is_last=True)
+            return False
+        started = time.perf_counter()
+        kind, reply = self._application.answer(requests, tls=self._tls is not None)
+        seconds = time.perf_counter() - started
+        # When full, busy clients too must take turns with newcomers.
+        is_last = not (self.alive and requests.may_go_on) or self._is_full or connection.is_cut_off
+        try:
+            connection.reply(reply, is_last)
         finally:
-            if hasattr(body, "close"):
-                body.close()
-        return not response.should_close()
+            self._application.count(kind, reply.status, seconds)
+        if not connection.is_cut_off:
+            requests.finish()
+        return not is_last

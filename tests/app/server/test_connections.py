@@ -164,9 +164,10 @@ def test_idle_tls_connections_cost_no_thread_and_a_refused_thread_costs_no_reque
     assert soon(lambda: held(gateway, "task") < 25)
     assert held(gateway, "fd") > 540
 
-    # The parser reads 8,192 bytes at a time, so that the second request stays with TLS.
-    padded = GET[:-2] + b"X: ".ljust(8192 - len(GET) - 2, b"x") + b"\r\n\r\n"
-    first.sendall(padded + GET[:-2] + b"Connection: close\r\n\r\n")
+    # The parser reads no further than a body's end, so that the second request stays with TLS.
+    first.sendall(GET[:-2] + b"Content-Length: 2\r\nExpect: 100-continue\r\n\r\n")
+    assert b"100 Continue" in first.recv(100)
+    first.sendall(b"{}" + GET[:-2] + b"Connection: close\r\n\r\n")
     assert statuses_until_closed(first) == [b"200"] * 2
 
     for connection in spoken:
