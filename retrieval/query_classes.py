@@ -1,6 +1,6 @@
 """What a query is about: the classes that a document which it describes would be given."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -22,11 +22,8 @@ View = tuple[Target, int]
 """An index, and how many of its documents the caller sees."""
 
 
-def calibrated_targets(planner: Planner, index: str) -> Iterator[Target]:
-    """The calibrated indices behind an expression, the largest first."""
-    attached = [
-        planner.tables.target(one, one.binding) for one in planner.catalog.indices(index) if one.binding
-    ]
+def calibrated_targets(index: str, attached: Sequence[Target]) -> Iterator[Target]:
+    """Of the indices behind an expression, the largest first."""
     if not attached:
         raise not_attached(index)
     if not (calibrated := [target for target in attached if target.state.table]):

@@ -11,7 +11,7 @@ from typing import Any
 from opensearchpy import OpenSearch, RequestError, TransportError
 
 from classmark.engine.errors import ClassmarkError
-from classmark.mappings.binding.binding import Binding, not_attached
+from classmark.mappings.binding.binding import not_attached
 from classmark.mappings.binding.catalog import Catalog
 from classmark.mappings.cluster.connection import Caller, cluster_errors
 from classmark.mappings.cluster.filter_path import filter_reply
@@ -20,15 +20,15 @@ from classmark.retrieval.audit.auditor import Auditor
 from classmark.retrieval.boost.booster import Booster
 from classmark.retrieval.cells.explanation import RouteExplanation, trace
 from classmark.retrieval.executor import Body, Executor
-from classmark.retrieval.query.requests import COUNTING, Request, without, without_fetch
+from classmark.retrieval.query.requests import Request, without_fetch
 from classmark.retrieval.query.templates import text_search
 from classmark.retrieval.query_classes import TOP_CLASSES, QueryClasses, calibrated_targets
 from classmark.retrieval.route import RunsWhole
-from classmark.retrieval.routing.inquiry import Inquiry
+from classmark.retrieval.routing.inquiry import Inquiry, Target
 from classmark.retrieval.routing.pages import WRAPPING_MAY_CAUSE, after_first_page, by_id, first_page, run
 from classmark.retrieval.routing.plan import KEY, Plan
 from classmark.retrieval.routing.planner import Planner
-from classmark.retrieval.routing.state import Mode, RoutingState, check_mode
+from classmark.retrieval.routing.state import Mode, check_mode
 
 _FAILED = "The search runs whole, as routing failed"
 
@@ -86,9 +86,9 @@ class Searcher:
     def route(self, index: str, query: str, *, top: int = TOP_CLASSES) -> dict[str, Any]:
         """What a query is about: its `top` likeliest classes. It runs no search."""
         with cluster_errors(self._client):
-            self._bindings(index)
+            targets = calibrated_targets(index, self._attached(index))
             # A client that may read the routing table has all that is in it.
-            views = ((target, target.state.documents) for target in calibrated_targets(self._planner, index))
+            views = ((target, target.state.documents) for target in targets)
             return QueryClasses(self._planner, views, top).of(query)
 
     def explain(
@@ -98,11 +98,10 @@ class Searcher:
 
         Over several indices, the steps are those of the largest.
         """
-        name, binding = max(self._bindings(index), key=lambda named: RoutingState.of(named[1]).documents)
+        largest = max(self._attached(index), key=lambda target: target.state.documents)
         explanation = RouteExplanation((), ())
-        if table := RoutingState.of(binding).table:
-            with suppress(RunsWhole):
-                explanation = trace(self._planner.tables.router(name, table), text)
+        with suppress(RunsWhole):
+            explanation = trace(largest.router(), text)
         try:
             inquiry = self._executor.read(index, body or self.body(index, text), {}, _mode(mode))
             plan = self._executor.plan(inquiry, self._keep)
@@ -114,14 +113,14 @@ class Searcher:
         self, index: str, text: str, code: str | None = None, size: int = 10, facets: int = 0
     ) -> dict[str, Any]:
         """The search for plain words in the attached fields."""
-        paths = dict.fromkeys(path for _, one in self._bindings(index) for path in one.fields.title_and_text)
+        paths = dict.fromkeys(
+            path for one in self._attached(index) for path in one.binding.fields.title_and_text
+        )
         return text_search(SourceFields(None, tuple(paths)), text, code, size, facets)
 
-    def _bindings(self, index: str) -> list[tuple[str, Binding]]:
-        if bindings := [
-            (one.name, one.binding) for one in self._planner.catalog.indices(index) if one.binding
-        ]:
-            return bindings
+    def _attached(self, index: str) -> list[Target]:
+        if targets := self._planner.tables.targets(self._planner.catalog.indices(index)):
+            return targets
         with cluster_errors(self._client):
             self._client.indices.get_mapping(index=index)  # a missing index has a message of its own
         raise not_attached(index)
@@ -175,8 +174,7 @@ class Searcher:
         return after_first_page(plan, body, first) if search.start else plan.narrowed(body)
 
     def _with_gains(self, index: str, body: Body, booster: Booster) -> dict[str, Any]:
-        asked = booster.request(without_fetch(booster.search.request(body, {})))
-        (best,) = self._send_routed(index, {0: asked._replace(body=without(asked.body, COUNTING))})
+        (best,) = self._send_routed(index, {0: booster.probe(booster.search.request(body, {}))})
         if not (hits := best["hits"]["hits"] if best else []):
             return dict(body)
         _, gains = booster.weighed(hits)

@@ -105,8 +105,9 @@ def _views(index: str) -> Iterator[View]:
     planner, asker = gateway.planner, gateway.executor(call, relayed=NOT_OK).asker
     is_shown = False
     if in_all := planner.counts.documents(asker, index):
-        is_alone = len(planner.catalog.indices(index)) == 1  # perhaps behind an alias that alone is theirs
-        for target in calibrated_targets(planner, index):
+        indices = planner.catalog.indices(index)
+        is_alone = len(indices) == 1  # perhaps behind an alias that alone is theirs
+        for target in calibrated_targets(index, planner.tables.targets(indices)):
             if seen := in_all if is_alone else planner.counts.documents(asker, target.index.name):
                 is_shown = True
                 yield target, seen

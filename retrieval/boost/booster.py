@@ -3,16 +3,18 @@
 Every page works the same order out again, and scores only rise, so that later hits stay below these.
 """
 
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any, Self
+from functools import lru_cache
+from itertools import chain
+from typing import Any, Generic, Self, TypedDict, TypeVar
 
 import msgspec
 import numpy as np
 
-from classmark.mappings.document.sources import SourceFields
-from classmark.retrieval.boost.feedback import CHARACTERS_READ, Values, gains
+from classmark.mappings.document.sources import Source, SourceFields, text_column, top_level_keys
+from classmark.retrieval.boost.feedback import Values, gains
 from classmark.retrieval.cells.router import Router
 from classmark.retrieval.query.query_types import listed
 from classmark.retrieval.query.requests import (
@@ -24,23 +26,32 @@ from classmark.retrieval.query.requests import (
     members_of,
     value_of,
     without,
+    without_fetch,
 )
 from classmark.retrieval.route import RunsWhole
 
 REORDERED = 40  # hits
 _MOST_AT_ONCE = 200  # past this, a second search costs less than the text of hits that keep their place
 _OVERWRITTEN = ("stored_fields", "docvalue_fields", "script_fields")  # by `fields`, where names are the same
+_TRIMMING = frozenset({"_source", "_source_includes", "_source_excludes", "stored_fields", "script_fields"})
+
+Held = TypeVar("Held")
 
 
-class _Seen(msgspec.Struct, gc=False):
+class _Seen(msgspec.Struct, Generic[Held], gc=False):
     """All that ranking needs of a hit."""
 
     index: str = msgspec.field(name="_index")
     score: float = msgspec.field(name="_score")
-    fields: dict[str, list[Any]] = msgspec.field(default_factory=dict)
+    source: Held | None = msgspec.field(name="_source", default=None)
+    fields: Held | None = None
 
 
-_see = msgspec.json.Decoder(_Seen).decode
+@lru_cache(maxsize=64)
+def _reader(paths: frozenset[tuple[str, ...]]) -> Callable[[msgspec.Raw], _Seen[Source]]:
+    """It skips the rest of a source, which may be a long vector."""
+    held = TypedDict("held", dict.fromkeys(top_level_keys(chain(*paths)), Any), total=False)  # type: ignore[misc]
+    return msgspec.json.Decoder(_Seen[held]).decode
 
 
 @dataclass(frozen=True)
@@ -50,6 +61,8 @@ class Booster:
     words: str
     paths: Mapping[str, tuple[str, ...]]
     """Of the text, in each index that is boosted. A title stands twice, and so counts twice."""
+    fetched: tuple[str, ...]
+    """The `fields` that we ask for. None are needed if hits come with their whole source."""
     unasked: frozenset[str]
     """The keys under a hit's `fields` that only we wanted."""
 
@@ -59,37 +72,43 @@ class Booster:
     ) -> Self:
         """Raises `RunsWhole` where asking for the text would change what the cluster answers."""
         paths = {index: (*filter(None, [one.title]), *one.title_and_text) for index, one in fields.items()}
+        if _TRIMMING.isdisjoint(asked.body) and _TRIMMING.isdisjoint(asked.params):
+            return cls(search, router, words, paths, (), frozenset())
         ours = {path for some in paths.values() for path in some}
         others = [name for key in _OVERWRITTEN for name in _named(asked, key)]
         if not isinstance(asked.body.get("fields", []), list) or "_none_" in others or _matched(ours, others):
             raise RunsWhole("the fields that it asks for leave no room for the text of its hits")
         wanted = _matched(ours, [*_named(asked, "fields"), search.collapsed_on or ""])
         # A field inside a nested object comes under that object's name.
-        parts = (path.split(".") for path in ours - wanted)
-        unasked = frozenset(".".join(names[:end]) for names in parts for end in range(1, len(names) + 1))
-        return cls(search, router, words, paths, unasked)
+        return cls(search, router, words, paths, tuple(sorted(ours)), top_level_keys(ours - wanted))
 
     def request(self, asked: Request, size: int = REORDERED) -> Request:
-        """For the best hits. It reads their text from `fields`, which leaves `_source` as it was asked."""
-        ours = dict.fromkeys(path for some in self.paths.values() for path in some)
-        fields = [*value_of(asked.body.get("fields", [])), *ours]
-        return Request(asked.body | {"from": 0, "size": size, "fields": fields}, asked.params)
+        """For the best hits, with `_source` as it was asked."""
+        body = asked.body | {"from": 0, "size": size}
+        if self.fetched:
+            body["fields"] = [*value_of(body.get("fields", [])), *self.fetched]
+        return Request(body, asked.params)
+
+    def probe(self, asked: Request) -> Request:
+        """For the best hits and their text alone."""
+        body, params = self.request(without_fetch(asked))
+        return Request(without(body, COUNTING) | {"_source": not self.fetched}, params)
 
     def weighed(self, hits: Sequence[Any]) -> tuple[list[float], Values]:
         """The scores of the best `hits`, and what each is multiplied by. A hit may be raw JSON."""
+        read = _reader(frozenset(self.paths.values()))
         seen = [
-            _see(hit) if isinstance(hit, msgspec.Raw) else msgspec.convert(hit, _Seen)
+            read(hit) if isinstance(hit, msgspec.Raw) else msgspec.convert(hit, _Seen[Any])
             for hit in hits[:REORDERED]
         ]
+        held = [(hit.fields if self.fetched else hit.source) or {} for hit in seen]
+        joined = {
+            paths: list(map("\n".join, zip(*[text_column(held, path) for path in paths], strict=True)))
+            for paths in set(self.paths.values())
+        }
         texts = [
-            "\n".join(
-                [
-                    str(it)[:CHARACTERS_READ]
-                    for path in self.paths.get(hit.index, ())
-                    for it in hit.fields.get(path, ())
-                ]
-            )
-            for hit in seen
+            joined[self.paths[hit.index]][at] if hit.index in self.paths else ""
+            for at, hit in enumerate(seen)
         ]
         scores = [hit.score for hit in seen]
         return scores, gains(self.router, self.words, texts, scores)
@@ -103,20 +122,27 @@ class Booster:
         if not (hits := response["hits"]["hits"]):
             return dict(response)
         scores = np.multiply(*self.weighed(hits)).astype(np.float32)  # the cluster's own precision
-        order = [*np.argsort(-scores, kind="stable").tolist(), *range(len(scores), len(hits))]
-        page: list[Any] = [self._shown(hits[place], scores[place : place + 1]) for place in order[start:end]]
+        order = [*(-scores).argsort(kind="stable").tolist(), *range(len(scores), len(hits))]
+        page: list[Any] = [
+            self._shown(hits[at], scores[at] if at < REORDERED else None) for at in order[start:end]
+        ]
         if end > fetched == len(hits):
             later = {"from": fetched, "size": end - fetched, "track_total_hits": False}
             rest = yield Request(without(asked.body, COUNTING) | later, asked.params)
             if not is_complete(rest):
                 return None
             page += rest["hits"]["hits"]
-        return {**response, "hits": response["hits"] | {"max_score": float(str(scores.max())), "hits": page}}
+        return {
+            **response,
+            "hits": response["hits"] | {"max_score": float(str(scores[order[0]])), "hits": page},
+        }
 
-    def _shown(self, hit: Any, new_score: Iterable[np.float32]) -> dict[str, Any]:
+    def _shown(self, hit: Any, score: np.float32 | None) -> dict[str, Any]:
         shown = members_of(hit)
-        for score in new_score:
+        if score is not None:
             shown["_score"] = float(str(score))
+        if not self.unasked:
+            return shown
         fields = members_of(shown.pop("fields", {}))
         return shown if fields.keys() <= self.unasked else shown | {"fields": without(fields, self.unasked)}
 

@@ -20,7 +20,7 @@ _STEM = 6  # characters
 # The most that each adds to the logarithm of a score. They were chosen on the Cranfield and CISI queries,
 # and held to what costs nothing in searches for one known document.
 _BY_BM25, _BY_COSINE, _BY_LIKENESS = 0.6, 0.2, 1.2
-_SHARPNESS = 12  # a hit with nine tenths of the best score has a quarter of its say
+_SHARPNESS = 12.0  # a hit with nine tenths of the best score has a quarter of its say
 _OWN_LIKENESS = 0.6  # at 1 the best hit could never be overtaken, and at 0 it would always be
 
 Values = NDArray[np.float64]
@@ -28,37 +28,82 @@ Values = NDArray[np.float64]
 
 def gains(router: Router, query: str, texts: Sequence[str], scores: Sequence[float]) -> Values:
     """What to multiply each hit's score by, from 1 up. One that shows no text gets the median."""
-    hits = len(texts)
-    words = read_vocabulary([*texts, query], CHARACTERS_READ)
-    rows, stems, repeats, held = _count_stems(
-        *words[:5], router.matrix.table, router.matrix.frequencies, router.counted
-    )
-    rarities = np.log((router.counted + 1) / (held[stems] + 0.5))
-    weights = np.log1p(repeats) * rarities
-    weights /= np.sqrt(np.bincount(rows, weights**2))[rows]
-
-    def by_row(values: Values) -> Values:
-        return np.bincount(rows, values, hits + 1)[:hits].astype(float)
-
-    def by_stem(values: Values) -> Values:
-        """The sum for each entry's stem."""
-        return np.bincount(stems, values)[stems].astype(float)
-
-    is_asked, lengths = rows == hits, np.diff(words.starts)
-    if not (has_text := lengths[:hits] > 0).any():
-        return np.ones(hits)
-    damping = 1.2 * (0.25 + 0.75 * lengths / lengths[:hits][has_text].mean())
-    bm25 = by_row(by_stem(repeats * is_asked) * rarities * repeats / (repeats + damping[rows]))
-    fit = _BY_BM25 * _of_best(bm25) + _BY_COSINE * _of_best(by_row(by_stem(weights * is_asked) * weights))
-
-    say = _of_best(np.array(scores) * np.exp(fit) * has_text) ** _SHARPNESS
-    likeness = by_row(by_stem(weights * np.append(say, 0)[rows]) * weights) - (1 - _OWN_LIKENESS) * say
-    found = np.exp(fit + _BY_LIKENESS * _of_best(likeness))
-    return found if has_text.all() else np.where(has_text, found, np.median(found[has_text]))
+    words, matrix = read_vocabulary([*texts, query], CHARACTERS_READ), router.matrix
+    entries = _count_stems(*words[:5], matrix.table, matrix.frequencies, router.counted)
+    found, has_text = _gains(*entries, words.starts, np.array(scores, float))
+    if has_text.all():
+        return found
+    return np.where(has_text, found, np.median(found[has_text]) if has_text.any() else 1.0)
 
 
+@kernel
+def _gains(
+    rows: NDArray[np.int64],
+    stems: NDArray[np.int64],
+    repeats: Values,
+    rarities: Values,
+    starts: NDArray[np.int64],
+    scores: Values,
+) -> tuple[Values, NDArray[np.bool_]]:
+    """The query is the last text. Loops, since numba takes seconds to compile operations on whole arrays."""
+    hits = len(scores)
+    has_text, with_text = np.zeros(hits, np.bool_), 0
+    for hit in range(hits):
+        has_text[hit] = starts[hit + 1] > starts[hit]
+        with_text += has_text[hit]
+    weights, saturated, norms = np.zeros(len(rows)), np.zeros(len(rows)), np.zeros(hits + 1)
+    for entry in range(len(rows)):
+        row, rarity = rows[entry], rarities[stems[entry]]
+        weights[entry] = np.log1p(repeats[entry]) * rarity
+        norms[row] += weights[entry] * weights[entry]
+        damping = 1.2 * (0.25 + 0.75 * (starts[row + 1] - starts[row]) * with_text / max(starts[hits], 1))
+        saturated[entry] = rarity * repeats[entry] / (repeats[entry] + damping)
+    for entry in range(len(rows)):
+        weights[entry] /= np.sqrt(norms[rows[entry]])
+
+    say = np.zeros(hits + 1)
+    say[hits] = 1
+    bm25 = _of_best(_likeness(rows, stems, say, repeats, saturated, len(rarities)))
+    found = _of_best(_likeness(rows, stems, say, weights, weights, len(rarities)))
+    for hit in range(hits):
+        found[hit] = np.exp(_BY_BM25 * bm25[hit] + _BY_COSINE * found[hit])
+        say[hit] = scores[hit] * found[hit] * has_text[hit]
+
+    say[hits] = 0
+    _of_best(say)
+    for hit in range(hits):
+        say[hit] **= _SHARPNESS
+    likeness = _likeness(rows, stems, say, weights, weights, len(rarities))
+    for hit in range(hits):
+        likeness[hit] -= (1 - _OWN_LIKENESS) * say[hit]
+    _of_best(likeness)
+    for hit in range(hits):
+        found[hit] *= np.exp(_BY_LIKENESS * likeness[hit])
+    return found, has_text
+
+
+@kernel
+def _likeness(
+    rows: NDArray[np.int64], stems: NDArray[np.int64], say: Values, told: Values, own: Values, count: int
+) -> Values:
+    """Each hit's `own` weights, times the sum of the `told` weights of the texts that have a say."""
+    subject, products = np.zeros(count), np.zeros(len(say))
+    for entry in range(len(rows)):
+        subject[stems[entry]] += say[rows[entry]] * told[entry]
+    for entry in range(len(rows)):
+        products[rows[entry]] += subject[stems[entry]] * own[entry]
+    return products[:-1]
+
+
+@kernel
 def _of_best(values: Values) -> Values:
-    return np.asarray(values / max(values.max(), 1e-30))
+    """Scales them in place."""
+    best = 1e-30
+    for value in values:
+        best = max(best, value)
+    for place in range(len(values)):
+        values[place] /= best
+    return values
 
 
 @kernel
@@ -72,7 +117,7 @@ def _count_stems(
     frequencies: NDArray[np.int32],
     documents: int,
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], Values, Values]:
-    """For each text and stem in it: their numbers, and its repeats. Then the documents that hold each stem.
+    """For each text and stem in it: their numbers, and its repeats. Then each stem's rarity.
 
     A stem has the number of its first word, and is as common as its commonest.
     """
@@ -89,6 +134,10 @@ def _count_stems(
         # The index's analyzer drops a word that the table knows and no document holds.
         held[stem] = max(held[stem], 1 if row < 0 else min(frequencies[row] or documents, documents))
 
+    rarities = np.zeros(len(held))
+    for stem in range(len(held)):
+        rarities[stem] = np.log((documents + 1) / (held[stem] + 0.5))
+
     rows, stems = np.empty(len(numbers), np.int64), np.empty(len(numbers), np.int64)
     repeats, entry_of, entries = np.zeros(len(numbers)), np.full(len(hashes), -1), 0
     for text in range(len(starts) - 1):
@@ -99,4 +148,4 @@ def _count_stems(
                 entry_of[stem], rows[entries], stems[entries] = entries, text, stem
                 entries += 1
             repeats[entry_of[stem]] += 1
-    return rows[:entries], stems[:entries], repeats[:entries], held
+    return rows[:entries], stems[:entries], repeats[:entries], rarities

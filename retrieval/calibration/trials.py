@@ -114,10 +114,13 @@ class Experiment:
     def held_out(
         self, lengths: dict[Length, list[Drawn]], policies: dict[str, Policy]
     ) -> dict[Length, list[HeldOut]]:
-        routers = {source: replace(router, policies=policies) for source, router in self._folds.items()}
+        folds = {id(router): router for router in self._folds.values()}
+        routers = {key: replace(router, policies=policies) for key, router in folds.items()}
         return {
             length: [
-                HeldOut(one.text, routers[one.source], self._copies.get(one.source, frozenset()))
+                HeldOut(
+                    one.text, routers[id(self._folds[one.source])], self._copies.get(one.source, frozenset())
+                )
                 for one in some
             ]
             for length, some in lengths.items()

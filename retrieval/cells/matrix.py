@@ -83,26 +83,14 @@ def _read(
 
     features = np.empty((FEATURES, len(shares)), np.float32)
     in_texts, repeats = _distinct(known)
-    _describe(
-        _add_vectors(starts, places, lifts, in_texts, repeats, shares, is_capped),
-        shares,
-        rarity,
-        features[:4],
-    )
     in_titles, as_often = _distinct(title_rows[title_rows >= 0])
-    _describe(
-        _add_vectors(starts, places, lifts, in_titles, as_often, shares, is_capped),
-        shares,
-        rarity,
-        features[4:8],
-    )
-    for cell in range(len(shares)):
-        features[8, cell] = np.log(shares[cell] + F(1e-7))
     # The rare words that a long query repeats are its subject, which its best hits repeat too.
     stress = repeats**1.5 * np.log1p(documents / (frequencies[in_texts] + 0.5))
-    _describe(
-        _add_vectors(starts, places, lifts, in_texts, stress, shares, is_capped), shares, rarity, features[9:]
-    )
+    for first, keywords, weights in (0, in_texts, repeats), (4, in_titles, as_often), (9, in_texts, stress):
+        sums = _add_vectors(starts, places, lifts, keywords, weights, len(shares), is_capped)
+        _describe(sums, shares, rarity, features[first : first + 4])
+    for cell in range(len(shares)):
+        features[8, cell] = np.log(shares[cell] + F(1e-7))
 
     needed = np.zeros(len(shares), np.bool_)
     for number, row in enumerate(known):
@@ -130,10 +118,10 @@ def _add_vectors(
     lifts: NDArray[np.uint8],
     rows: NDArray[np.int64],
     weights: NDArray[np.float64],
-    shares: Vector,
+    cells: int,
     is_capped: bool,
 ) -> Vector:
-    sums = np.zeros(len(shares), np.float32)
+    sums = np.zeros(cells, np.float32)
     for number, row in enumerate(rows):
         weight = F(weights[number] * LIFT_STEP)
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):

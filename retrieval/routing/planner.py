@@ -62,7 +62,7 @@ class Planner:
     ) -> Inquiry:
         """Raises `RunsWhole` for a search that no plan could apply to."""
         search, indices = read_search(body, params), self._indices(expression)
-        targets = [self.tables.target(index, index.binding) for index in indices if index.binding]
+        targets = self.tables.targets(indices)
         if isinstance(body.get("pit"), dict) and any(target.state.pins for target in targets):
             names = self.counts.indices_at(asker, str(body["pit"].get("id")))
             indices = tuple(index for index in indices if index.name in names)

@@ -1,6 +1,7 @@
 """What a process keeps of each attached index in order to route its searches."""
 
 import math
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -45,6 +46,10 @@ class TableCatalog:
         self._routers: ExpiringCache[str, ExpiringCache[str, Router]] = lasting(
             lambda _: lasting(self._load, capacity=1), capacity=MOST_TABLES
         )
+
+    def targets(self, indices: Iterable[Index]) -> list[Target]:
+        """Those that are attached."""
+        return [self.target(index, index.binding) for index in indices if index.binding]
 
     def target(self, index: Index, binding: Binding) -> Target:
         """Decoded once for each look-up of the binding, since its pins may be thousands."""
