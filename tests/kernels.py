@@ -8,7 +8,8 @@ import pytest
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
 
-from classmark.server.server import warm_up
+from classmark.retrieval.routing.planner import warm_up_routing
+from classmark.server.warming import warm_up_classifying
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -36,4 +37,5 @@ def _each_kernel_compiled_once(tmp_path_factory, worker_id):
 @cache
 def compile_for_gateways():
     """Here, since a gateway's own process takes no locks."""
-    warm_up(SimpleNamespace(indices=lambda _: []))
+    warm_up_classifying(SimpleNamespace(indices=lambda _: []))
+    warm_up_routing()

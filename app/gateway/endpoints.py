@@ -131,7 +131,8 @@ def health() -> Reply:
         is_up = gateway.caller(call).send("HEAD", "/", {}, b"")[0] < 500
     except Refusal:
         is_up = False
-    status = "unavailable" if not is_up else "degraded" if gateway.is_degraded else "ok"
+    own = "starting" if gateway.is_starting else "degraded" if gateway.is_degraded else "ok"
+    status = own if is_up else "unavailable"
     return json_reply({"status": status}, 200 if is_up else 503)
 
 

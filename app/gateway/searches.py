@@ -33,7 +33,8 @@ _any_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 def handle(gateway: Gateway, call: Call) -> Reply:
-    likeness = likeness_of(call)
+    can_route = gateway.can_route.is_set()
+    likeness = likeness_of(call) if can_route else None
     if gateway.unrouted.holds(likeness, gateway.catalog):
         gateway.metrics.searches("whole").inc()
         return gateway.send(call)
@@ -41,7 +42,8 @@ def handle(gateway: Gateway, call: Call) -> Reply:
     if KEY in params:
         mode, call = _mode(params.pop(KEY)), call.without_param(KEY)
     content = gateway.content(call)
-    if mode == "off" or content is None or not call.wants_json or (content and not call.is_json):
+    is_readable = call.wants_json and (not content or call.is_json)
+    if mode == "off" or content is None or not (can_route and is_readable):
         return fieldless.handle(gateway, call)
     *named, endpoint = call.segments
     searches = _Searches(gateway, call, mode)

@@ -2,6 +2,7 @@
 
 import logging
 import multiprocessing
+import threading
 import time
 from collections.abc import Callable, Container
 from contextvars import ContextVar
@@ -36,6 +37,7 @@ class Gateway:
         self.metrics = metrics
         self.bodies = Bodies(max_body)
         self.unrouted = Unrouted()
+        self.can_classify, self.can_route = threading.Event(), threading.Event()  # set by the warm-up
         self._auditor = Auditor(planner)
         self._sampler = ShadowSampler()
         self._planner = planner
@@ -83,6 +85,7 @@ class Gateway:
         return Executor(self.planner, self.caller(call, relayed), self._auditor, self._sampler)
 
     def annotation(self, call: Call) -> Annotation:
+        self.can_classify.wait()  # no write is acknowledged without its class
         return Annotation(self.catalog, self._write_memory, self.caller(call))
 
     def account(self, annotation: Annotation, reply: Reply) -> Reply:
@@ -126,6 +129,10 @@ class Gateway:
         if time.monotonic() >= self._warned.get(cause, 0):
             self._warned[cause] = time.monotonic() + _WARN_EVERY_SECONDS
             log.warning("%s", _printable(message), exc_info=trace)
+
+    @property
+    def is_starting(self) -> bool:
+        return not (self.can_classify.is_set() and self.can_route.is_set())
 
     @property
     def is_degraded(self) -> bool:

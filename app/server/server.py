@@ -1,4 +1,4 @@
-"""Runs the gateway under gunicorn. All that workers can share is made and compiled before they fork."""
+"""Runs the gateway under gunicorn. All that workers can share is made before they fork."""
 
 import fcntl
 import gc
@@ -13,37 +13,28 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from gunicorn.app.base import BaseApplication
 
 from classmark.engine.errors import ClassmarkError
-from classmark.engine.fitted.classifier import Fitted
-from classmark.engine.fitted.reading import Scales
-from classmark.engine.fitted.vectors import Gathered
-from classmark.engine.taxonomy import Taxonomy
 from classmark.http.context import Gateway, log
 from classmark.http.metrics import Metrics
 from classmark.http.upstream import Upstream
 from classmark.mappings.binding.catalog import Catalog
 from classmark.mappings.cluster.access import Access
 from classmark.mappings.cluster.connection import cluster_tls, connect, tls_context
-from classmark.mappings.document.stored import Annotator
-from classmark.model.model import Model
-from classmark.retrieval.routing.planner import Planner, warm_up_routing
+from classmark.retrieval.routing.planner import Planner
 from classmark.server.application import Application
 from classmark.server.limits import Limits, claim_limits
 from classmark.server.origins import OriginGuard
 from classmark.server.recalibration import Recalibration
+from classmark.server.warming import compile_kernels, load_kernels
 from classmark.server.worker import ConnectionWorker
 
 _PREFIX = "classmark-gateway-"
 _LOCK = "gateway.lock"
-
-_MOST_MODELS = 8
 
 GRACE_SECONDS = 30
 CATALOG_SECONDS = 10
@@ -74,27 +65,6 @@ def _remove_if_abandoned(directory: Path) -> None:
                 shutil.rmtree(directory)
 
 
-def warm_up(catalog: Catalog) -> None:
-    """Run the default method, which a model attached later is likely to use, and each model attached now."""
-    Annotator(_blank_model()).warm_up()
-    warm_up_routing()
-    try:
-        attached = {index.binding.model for index in catalog.indices("") if index.binding}
-        for model_id in islice(attached, _MOST_MODELS):
-            Annotator(catalog.model(model_id)).warm_up()
-    except ClassmarkError as error:  # the cluster may only be starting, like us
-        log.warning("Starting all the same: %s", error)
-
-
-def _blank_model() -> Model:
-    """Made by hand, since training one would compile and import much that a gateway never uses."""
-    vectors = Gathered(1, 2).vectors(np.ones(1, np.uint64), np.ones(1, np.float32), np.ones(1))
-    zeros = np.zeros(2, np.float32)
-    return Model(
-        Fitted(Taxonomy(("a", "b"), {}, {}), vectors, zeros, zeros, Scales(1.0, 1.0, 0.0, 0.0, 1.0), [])
-    )
-
-
 @dataclass(frozen=True)
 class Settings:
     host: str
@@ -117,11 +87,13 @@ def serve(access: Access, settings: Settings) -> None:
     )
     _adjust_process()
     with scratch_directory() as directory:
-        with connect(access, timeout=CATALOG_SECONDS) as client:  # closed, or workers would share its sockets
-            warm_up(Catalog(client, directory, log=log))
         catalog = Catalog(connect(access, timeout=CATALOG_SECONDS), directory, log=log)
         planner = Planner(catalog, Recalibration(catalog.client, access, log).notice, directory)
-        app = Application(Gateway(upstream, planner, Metrics(directory), settings.max_body), guard)
+        gateway = Gateway(upstream, planner, Metrics(directory), settings.max_body)
+        with connect(access, timeout=CATALOG_SECONDS) as client:  # closed, or workers would share its sockets
+            load_kernels(gateway, Catalog(client, directory, log=log))
+        options["post_worker_init"] = lambda _worker: compile_kernels(gateway, directory)
+        app = Application(gateway, guard)
         gc.freeze()  # the collector would touch, and so copy into each worker, every object made so far
         _Server(app, {**options, "bind": f"fd://{listener.detach()}"}).run()
 
@@ -162,7 +134,7 @@ def _gunicorn_options(settings: Settings, limits: Limits) -> dict[str, Any]:
 
 
 def _bind(settings: Settings) -> socket.socket:
-    """Takes the port at once, to fail early. gunicorn listens on it only when all is ready."""
+    """Takes the port at once, to fail early. gunicorn listens on it only once the kernels are loaded."""
     listener = socket.socket(socket.AF_INET6 if ":" in settings.host else socket.AF_INET)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
     try:

@@ -5,6 +5,7 @@ import socket
 import ssl
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -112,3 +113,37 @@ def test_no_kernel_is_compiled_or_loaded_once_the_gateway_listens(
     before, after = gateway.log().split("Listening at")
     assert "[cache]" in before
     assert "[cache]" not in after
+
+
+_COMPILING_UNTIL = """
+import os, time, numba
+from classmark.server import warming
+
+def compiling():
+    numba.njit(lambda: 0)()
+    while not os.path.exists({!r}):
+        time.sleep(0.02)
+
+warming._blank_model = lambda made=warming._blank_model: compiling() or made()
+warming.warm_up_routing = compiling
+"""
+
+
+def test_a_gateway_that_still_compiles_answers_reads_and_holds_writes_for_their_class(
+    client, node_url, attached, start_gateway, monkeypatch, tmp_path
+):
+    done = tmp_path / "compiled"
+    slow = [*SERVE[:2], _COMPILING_UNTIL.format(str(done)) + SERVE[2], *SERVE[3:]]
+    monkeypatch.setattr("tests.gateway_fixtures.SERVE", slow)
+    url = start_gateway(node_url).url
+    with ThreadPoolExecutor() as pool:
+        write = pool.submit(send, url, "PUT", f"/{attached}/_doc/1", FOOD)
+        try:
+            found = send(url, "POST", f"/{attached}/_search", {"query": {"match": {"text": "garlic"}}})
+            assert found.json()["hits"]["hits"] == []
+            assert send(url, "GET", "/_classmark/health").json() == {"status": "starting"}
+            assert not write.done()
+        finally:
+            done.touch()
+    assert write.result().status == 201
+    assert stored(client, attached)["primary"] == "food"
