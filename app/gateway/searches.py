@@ -43,7 +43,10 @@ def handle(gateway: Gateway, call: Call) -> Reply:
         mode, call = _mode(params.pop(KEY)), call.without_param(KEY)
     content = gateway.content(call)
     is_readable = call.wants_json and (not content or call.is_json)
-    if mode == "off" or content is None or not (can_route and is_readable):
+    if mode == "off" or content is None or not is_readable:
+        return fieldless.handle(gateway, call)
+    if not can_route:
+        gateway.metrics.searches("whole").inc()
         return fieldless.handle(gateway, call)
     *named, endpoint = call.segments
     searches = _Searches(gateway, call, mode)

@@ -85,7 +85,6 @@ class Gateway:
         return Executor(self.planner, self.caller(call, relayed), self._auditor, self._sampler)
 
     def annotation(self, call: Call) -> Annotation:
-        self.can_classify.wait()  # no write is acknowledged without its class
         return Annotation(self.catalog, self._write_memory, self.caller(call))
 
     def account(self, annotation: Annotation, reply: Reply) -> Reply:

@@ -26,11 +26,14 @@ from classmark.http.messages import (
 )
 from classmark.http.views import respond
 from classmark.mappings.cluster.connection import ClusterError
+from classmark.server.downstream import Downstream
 from classmark.server.origins import OriginGuard
 from classmark.server.requests import Requests
 
 OWN_PREFIX = "/_classmark"
 _OWN = ""  # the kind of a request that the metrics leave out
+_WRITES = ("bulk", "write")
+_HOLD_SECONDS = 0.5
 _NOT_FORWARDED = HOP_BY_HOP | {"expect", "content-length"}  # the body goes on whole, and may have grown
 
 
@@ -42,9 +45,9 @@ class Application:
         for kind in (Refusal, Relayed, ClassmarkError, HTTPException):
             self._console.register_error_handler(kind, lambda error: respond(_as_reply(error)))
 
-    def answer(self, request: Requests, tls: bool) -> tuple[str, Reply]:
+    def answer(self, connection: Downstream) -> tuple[str, Reply]:
         """The kind of the request whose head was just read, as the metrics name it, and its reply."""
-        kind = "refused"
+        kind, request, tls = "refused", connection.requests, connection.is_encrypted
         try:
             self._guard.check(request.method, request.headers, tls=tls)
             call = self._read(request)
@@ -52,6 +55,8 @@ class Application:
                 kind = _OWN
                 return kind, self._own(call, request.headers.get("host", "localhost"), tls)
             kind, handle = route(call)
+            if kind in _WRITES and not self._gateway.can_classify.is_set():
+                self._hold_until_compiled(connection)
             return kind, handle(self._gateway, call)
         except (Refusal, Relayed) as error:
             return kind, _as_reply(error)
@@ -66,6 +71,13 @@ class Application:
         if kind != _OWN:
             self._gateway.metrics.requests(kind, status).inc()
             self._gateway.metrics.seconds(kind).observe(seconds)
+
+    def _hold_until_compiled(self, connection: Downstream) -> None:
+        """No write goes without its class. One whose client gives up is dropped, as it may come again."""
+        while not connection.has_request(0):
+            if self._gateway.can_classify.wait(_HOLD_SECONDS) and not connection.has_request(0):
+                return
+        raise Refusal(503, "starting", "The gateway is still compiling. Nothing was written, so try again.")
 
     def _read(self, request: Requests) -> Call:
         sent, dropped = request.headers, _NOT_FORWARDED
@@ -102,10 +114,10 @@ class Application:
     def _from_console(self, call: Call, host: str, tls: bool) -> Reply:
         """Its views read the body from the call. WSGI would take a header with `_` for one with `-`."""
         sent = call.headers | {"host": host}
-        headers = {name: value.replace(REPEAT, ",") for name, value in sent.items() if "_" not in name}
+        headers = [(name, value.replace(REPEAT, ",")) for name, value in sent.items() if "_" not in name]
         builder = EnvironBuilder(
-            call.path, query_string=call.query, method=call.method, headers=headers,
-            environ_overrides={"wsgi.url_scheme": "https" if tls else "http"},
+            call.path, method=call.method, headers=headers,
+            environ_overrides={"QUERY_STRING": call.query, "wsgi.url_scheme": "https" if tls else "http"},
         )  # fmt: skip
         body, status, answered = run_wsgi_app(self._console, builder.get_environ(), buffered=True)
         return Reply(int(status.split()[0]), list(answered), b"".join(body))

@@ -29,6 +29,10 @@ class Downstream:
         self._patience = _PATIENCE_SECONDS
         self._awaited: tuple[float, int] | None = None  # when the client will be slow, and the side to shut
 
+    @property
+    def is_encrypted(self) -> bool:
+        return self._tls is not None
+
     def shake_hands(self) -> None:
         """Begin TLS, if it is wanted and has not begun."""
         if self._tls and self._tls.version() is None:
@@ -49,14 +53,13 @@ class Downstream:
 
     def reply(self, reply: Reply, is_last: bool) -> None:
         status, lines, body = reply.status, as_lines(reply.headers), reply.body
-        if self.requests.method == "HEAD" or status in _BODILESS:
-            body = b""
-        elif not reply.header("content-length"):  # we made it, or it came in chunks
+        is_bodiless = self.requests.method == "HEAD" or status in _BODILESS
+        if (body or not is_bodiless) and not reply.header("content-length"):  # ours, or it came in chunks
             lines += f"content-length: {len(body)}\r\n"
         if is_last or self.requests.is_old:
             lines += f"Connection: {'close' if is_last else 'keep-alive'}\r\n"
         head = f"HTTP/1.1 {status} {responses.get(status, 'Unknown')}\r\n{lines}\r\n"
-        write_message(self._send, head.encode("latin-1"), body)
+        write_message(self._send, head.encode("latin-1"), b"" if is_bodiless else body)
 
     def cut_off_if_slow(self) -> None:
         """For another thread to call. What has arrived is still read, and can still be answered."""

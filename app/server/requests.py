@@ -13,8 +13,9 @@ _FIRST_READ, _LATER_READ = 1 << 16, 1 << 20
 _HEAD_END = re.compile(rb"\n\r?\n")
 # llhttp is shown neither the target, as curl sends and the cluster takes bytes past ASCII there, nor an
 # offer to upgrade, which Java's client makes and after which llhttp would read no body.
-_REQUEST_LINE = re.compile(rb"([A-Z]+) ([^\x00-\x20\x7f]+) HTTP/1\.([01])(?=\r\n)")
+_REQUEST_LINE = re.compile(rb"([A-Z]+) ((?:/|https?://)[^\x00-\x20\x7f]*) HTTP/1\.([01])(?=\r\n)")
 _UPGRADE = re.compile(rb"\r\nupgrade:[^\r\n]*", re.IGNORECASE)
+_CONSENT = "100-continue"
 _LINE_END = re.compile(rb"\A\n|\r\n")
 
 
@@ -48,7 +49,7 @@ class Requests:
         self.method, self.is_old, self.is_last = "", False, True
         head = self._head()
         if not (line := _REQUEST_LINE.match(head)):
-            raise _malformed("its first line is not one of HTTP/1")
+            raise _malformed("its first line is not a method, a path that begins with /, and HTTP/1.1")
         method, target, version = line.groups()
         if len(target) > LONGEST_TARGET:
             raise Refusal(414, "request", f"The URL is over {LONGEST_TARGET:,} bytes. Send a body instead.")
@@ -59,12 +60,16 @@ class Requests:
             raise _malformed(str(error)) from None  # which quotes nothing: a broken line may be a credential
         self.headers = headers = parsed.headers
         parsed.headers = {}  # a trailer must not pass for a header
+        if REPEAT in headers.get("host", ""):
+            raise _malformed("it names two hosts")
+        if headers.get("expect", _CONSENT).lower() != _CONSENT:
+            raise Refusal(417, "request", f"Only the expectation {_CONSENT} is understood.")
         if coding := headers.get("transfer-encoding"):
-            if coding.lower() != "chunked":
-                raise Refusal(501, "request", "Only the transfer coding chunked is understood.")
+            if coding.lower() != "chunked" or version == b"0":
+                raise Refusal(501, "request", "The only transfer coding understood is chunked, in HTTP/1.1.")
             self._chunks = parser, parsed
         self.method, self.target, self.is_old = method.decode(), target.decode("latin-1"), version == b"0"
-        self.length = self._left = int(headers.get("content-length", 0))
+        self.length = self._left = int(headers.get("content-length", "").lstrip("0") or 0)
         options = connection_options(headers["connection"]) if "connection" in headers else ()
         self.is_last = "close" in options or (self.is_old and "keep-alive" not in options)
         self._awaits_consent = "expect" in headers and not self.is_old
@@ -86,7 +91,8 @@ class Requests:
 
     def finish(self) -> None:
         """Skip the rest of a refused body. A client that is still sending would not hear the refusal."""
-        if (self._left or self._chunks) and not self._awaits_consent:
+        if self._left or self._chunks:
+            self._awaits_consent = False  # one that waits for it hangs up instead
             for _ in self.body():
                 pass
 

@@ -47,21 +47,16 @@ def compile_kernels(gateway: Gateway, directory: Path) -> None:
     """In each worker, on a thread. One compiles what was not cached, and the others then find it there."""
 
     def work() -> None:
-        with (directory / "compiling").open("w") as lock:
+        for number, (is_ready, warm_up) in enumerate(_jobs(gateway, gateway.catalog)):
             try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                log.info("Compiling. Until that is done, writes wait and searches may run whole.")
-            except OSError:
-                with suppress(OSError):  # where there are no locks, each compiles for itself
-                    fcntl.flock(lock, fcntl.LOCK_SH)
-            for is_ready, warm_up in _jobs(gateway, gateway.catalog):
-                try:
-                    warm_up()
-                except Exception:  # requests will meet the same fault, and deal with it
-                    log.exception("Compiling failed")
-                is_ready.set()
+                if not is_ready.is_set():
+                    _in_turn(warm_up, directory / f"compiling-{number}")
+            except Exception:  # requests will meet the same fault, and deal with it
+                log.exception("Compiling failed")
+            is_ready.set()
 
     if gateway.is_starting:
+        log.info("Compiling. Until that is done, writes may wait and searches may run whole.")
         threading.Thread(target=work, name="classmark-compiling", daemon=True).start()
 
 
@@ -74,6 +69,16 @@ def warm_up_classifying(catalog: Catalog) -> None:
             Annotator(catalog.model(model_id)).warm_up()
     except ClassmarkError as error:  # the cluster may only be starting, like us
         log.warning("Starting all the same: %s", error)
+
+
+def _in_turn(warm_up: Callable[[], None], path: Path) -> None:
+    with path.open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            with suppress(OSError):  # where there are no locks, each compiles for itself
+                fcntl.flock(lock, fcntl.LOCK_SH)
+        warm_up()
 
 
 def _jobs(gateway: Gateway, catalog: Catalog) -> list[tuple[threading.Event, Callable[[], None]]]:

@@ -243,7 +243,7 @@ class ConnectionWorker(Worker):  # type: ignore[misc]
             connection.reply(refusal.reply(), is_last=True)
             return False
         started = time.perf_counter()
-        kind, reply = self._application.answer(requests, tls=self._tls is not None)
+        kind, reply = self._application.answer(connection)
         seconds = time.perf_counter() - started
         # When full, busy clients too must take turns with newcomers.
         is_last = not (self.alive and requests.may_go_on) or self._is_full or connection.is_cut_off

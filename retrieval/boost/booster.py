@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from classmark.mappings.document.sources import Source, SourceFields, text_column, top_level_keys
-from classmark.retrieval.boost.feedback import Values, gains
+from classmark.retrieval.boost.feedback import CHARACTERS_READ, Values, gains
 from classmark.retrieval.cells.router import Router
 from classmark.retrieval.query.query_types import listed
 from classmark.retrieval.query.requests import (
@@ -48,7 +48,7 @@ class _Seen(msgspec.Struct, Generic[Held], gc=False):
 
 
 @lru_cache(maxsize=64)
-def _reader(paths: frozenset[tuple[str, ...]]) -> Callable[[msgspec.Raw], _Seen[Source]]:
+def _reader(paths: frozenset[tuple[str, ...]]) -> Callable[[msgspec.Raw], _Seen[Any]]:
     """It skips the rest of a source, which may be a long vector."""
     held = TypedDict("held", dict.fromkeys(top_level_keys(chain(*paths)), Any), total=False)  # type: ignore[misc]
     return msgspec.json.Decoder(_Seen[held]).decode
@@ -103,7 +103,7 @@ class Booster:
         ]
         held = [(hit.fields if self.fetched else hit.source) or {} for hit in seen]
         joined = {
-            paths: list(map("\n".join, zip(*[text_column(held, path) for path in paths], strict=True)))
+            paths: list(map("\n".join, zip(*[_beginnings(held, path) for path in paths], strict=True)))
             for paths in set(self.paths.values())
         }
         texts = [
@@ -117,7 +117,7 @@ class Booster:
         start, end = self.search.start, self.search.start + self.search.size
         fetched = end if REORDERED < end <= _MOST_AT_ONCE else REORDERED
         response = yield self.request(asked, fetched)
-        if not is_complete(response):  # perhaps an index that keeps no source to read the text from
+        if not is_complete(response):  # perhaps an index that keeps no source to read `fields` from
             return None
         if not (hits := response["hits"]["hits"]):
             return dict(response)
@@ -145,6 +145,10 @@ class Booster:
             return shown
         fields = members_of(shown.pop("fields", {}))
         return shown if fields.keys() <= self.unasked else shown | {"fields": without(fields, self.unasked)}
+
+
+def _beginnings(held: Sequence[Source], path: str) -> list[str]:
+    return [text[:CHARACTERS_READ] for text in text_column(held, path)]
 
 
 def _named(asked: Request, key: str) -> list[str]:

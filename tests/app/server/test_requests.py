@@ -61,6 +61,10 @@ def test_bytes_past_ascii_stay_in_the_url():
     ("head", "status"),
     [
         (b"GET /\r\n", 400),
+        (b"DELETE papers/_doc/1 HTTP/1.1\r\n", 400),
+        (b"GET / HTTP/1.1\r\nHost: a\r\nHost: b\r\n", 400),
+        (b"GET / HTTP/1.1\r\nExpect: more\r\n", 417),
+        (b"POST / HTTP/1.0\r\nTransfer-Encoding: chunked\r\n", 501),
         (b"GET / HTTP/2.0\r\n", 400),
         (b"GET /a b HTTP/1.1\r\n", 400),
         (b"GET / HTTP/1.1\nHost: secret\n", 400),
@@ -108,7 +112,8 @@ def test_a_client_that_waits_for_consent_gets_it_only_if_its_body_is_wanted():
     stream, sent = b"POST / HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n{}", []
     refused = arriving(stream, sent=sent)
     refused.read_head()
+    assert not refused.may_go_on
     refused.finish()
-    assert (sent, refused.may_go_on) == ([], False)
+    assert (sent, refused.has_begun()) == ([], False)  # a body that came all the same is skipped
     assert read(arriving(stream, sent=sent)) == ("/", b"{}")
     assert sent == [b"HTTP/1.1 100 Continue\r\n\r\n"]

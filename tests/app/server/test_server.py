@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
+from opensearchpy import ConnectionTimeout, OpenSearch
 
 from classmark.mappings.binding.attach import attach
 from tests.app.gateway.guarded import ADMIN, Guarded
@@ -139,11 +140,13 @@ def test_a_gateway_that_still_compiles_answers_reads_and_holds_writes_for_their_
     with ThreadPoolExecutor() as pool:
         write = pool.submit(send, url, "PUT", f"/{attached}/_doc/1", FOOD)
         try:
+            with pytest.raises(ConnectionTimeout), OpenSearch(url, timeout=0.2, max_retries=0) as impatient:
+                impatient.index(index=attached, body=FOOD)
             found = send(url, "POST", f"/{attached}/_search", {"query": {"match": {"text": "garlic"}}})
             assert found.json()["hits"]["hits"] == []
             assert send(url, "GET", "/_classmark/health").json() == {"status": "starting"}
             assert not write.done()
         finally:
             done.touch()
-    assert write.result().status == 201
+    assert (write.result().status, count(client, attached)) == (201, 1)
     assert stored(client, attached)["primary"] == "food"
