@@ -1,17 +1,26 @@
-"""numba's decorators, set up once and with types kept, and a cheap way to hand a kernel many arrays."""
+"""numba's decorators, set up once and with types kept.
 
+The classes reach into numba's private parts, to compile a kernel sooner and to load it sooner.
+"""
+
+import gc
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, wraps
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba import types
-from numba.experimental import structref
+from llvmlite import binding as llvm
+from numba.core import config
+from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic as numba_intrinsic
 from numba.extending import overload
 
@@ -27,6 +36,94 @@ _OPTIONS = {
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
     "no_cfunc_wrapper": True,  # nothing calls a kernel through a C pointer
 }
+_ENTRIES = ("_ZN7cpython", "cfunc.")  # how numba names the functions that Python and C call
+_FOR_KERNELS_ONLY = ("InlineClosureLikes", "NopythonRewrites")  # passes for closures and array expressions
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Compiling makes millions of objects that stay, which the collector would search in vain."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+class _Library(JITCodeLibrary):  # type: ignore[misc]
+    """A function's code. If only other compiled code can call it, it is a part, and is finished with that.
+
+    numba would optimise a part and make machine code of it, and do both again for each caller up the chain.
+    """
+
+    _is_part = False
+
+    def finalize(self) -> None:
+        self._is_part = not any(it.name.startswith(_ENTRIES) for it in self._final_module.functions)
+        super().finalize()
+
+    @property
+    def codegen(self) -> Any:
+        """A part has no memory yet in which to note its environment. `_KernelCompiler` does that later."""
+        return SimpleNamespace(set_env=lambda *_: None) if self._is_part else self._codegen
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                self._run(llvm.PassBuilder.getFunctionPassManager, 1, function)
+
+    def _optimize_final_module(self) -> None:
+        if not self._is_part:
+            self._run(llvm.PassBuilder.getModulePassManager, min(config.OPT, 2), self._final_module)
+
+    def _run(self, passes_of: Any, level: int, code: Any) -> None:
+        """Our loops are short. Unrolled, they take longer to compile and longer to run."""
+        tuning = llvm.create_pipeline_tuning_options(level)
+        tuning.loop_vectorization, tuning.loop_unrolling, tuning.loop_interleaving = True, False, False
+        builder = llvm.create_pass_builder(self._codegen._tm, tuning)
+        passes = passes_of(builder)
+        passes.add_refprune_pass()
+        passes.run(code, builder)
+
+    def _finalize_final_module(self) -> None:
+        if self._is_part:
+            self._finalized = True
+        else:
+            super()._finalize_final_module()
+
+
+class _KernelCompiler(Compiler):  # type: ignore[misc]
+    """While it runs, which is under numba's lock, all that is compiled goes into a `_Library`."""
+
+    @collector_paused()
+    def compile_extra(self, function: Any) -> Any:
+        codegen = self.state.targetctx.codegen()
+        usual, codegen._library_class = codegen._library_class, _Library
+        try:
+            compiled = super().compile_extra(function)
+        finally:
+            codegen._library_class = usual
+        for environment in compiled._find_referenced_environments():
+            codegen.set_env(environment.env_name, environment)
+        return compiled
+
+
+class _StageCompiler(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [it for it in pipeline.passes if it[0].__name__ not in _FOR_KERNELS_ONLY]
+        return [pipeline]
+
+
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Machine code needs numba's runtime, but not the many modules, and scipy, that compiling does."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 @cache
@@ -42,9 +139,9 @@ def _source_digest(folder: str) -> str:
 def _compiled(function: Function, **options: bool) -> Function:
     # numba's cache watches only a kernel's own file. Its name is part of the key, and so covers the rest.
     function.__qualname__ += f"_{_source_digest(function.__module__.split('.')[1])}"
-    dispatcher = numba.njit(**_OPTIONS, **options)(function)
+    dispatcher = numba.njit(pipeline_class=_KernelCompiler, **_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # no folder can be written to, so each process compiles for itself
-        dispatcher.enable_caching()
+        dispatcher._cache = _KernelCache(function)
     return cast(Function, dispatcher)
 
 
@@ -53,22 +150,31 @@ def kernel(function: Function) -> Function:
     return _compiled(function)
 
 
+def _staged(function: Function, **options: bool) -> Function:
+    alone = cache(lambda: _compiled(function, **options))  # few stages are ever called from Python
+
+    @wraps(function)
+    def stage(*arguments: Any) -> Any:
+        return alone()(*arguments)
+
+    # Kernels get it as an overload, which needs no entry from Python, and is not compiled again for each
+    # constant argument.
+    merged = _OPTIONS | options | {"pipeline_class": _StageCompiler}
+    overload(stage, jit_options=merged, strict=False)(lambda *_, **__: function)
+    return cast(Function, stage)
+
+
 def inline(function: Function) -> Function:
     """A stage of a kernel: merged into its callers, and forbidden to allocate.
 
     Without allocation numba counts no references to the arrays, which would cost more than most stages do.
     """
-    options = {"forceinline": True, "_nrt": False}
-    alone = _compiled(function, **options)
+    return _staged(function, forceinline=True, _nrt=False)
 
-    @wraps(function)
-    def stage(*arguments: Any) -> Any:
-        return alone(*arguments)
 
-    # Kernels get it as an overload, which halves their compile time: it needs no entry from Python, and is
-    # not compiled again for each constant argument.
-    overload(stage, jit_options=_OPTIONS | options, strict=False)(lambda *_, **__: function)
-    return cast(Function, stage)
+def allocating(function: Function) -> Function:
+    """A stage that makes arrays, which only a kernel or another such stage may call."""
+    return _staged(function)
 
 
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
@@ -79,24 +185,3 @@ def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
 def specialised(function: Function, *example: object) -> Function:
     """A kernel for arguments of just these types, which spares each call a microsecond of checking them."""
     return cast(Function, cast(Any, function).compile(tuple(map(numba.typeof, example))))
-
-
-@structref.register
-class HandleType(types.StructRef):  # type: ignore[misc]
-    pass
-
-
-class Handle(structref.StructRefProxy):  # type: ignore[misc]
-    """Kernels find the tuple in `handle.held`."""
-
-    held: Any
-
-    def __init__(self, held: Any) -> None: ...
-
-
-structref.define_proxy(Handle, HandleType, ["held"])
-
-
-@kernel
-def handle_on(held: Any) -> Handle:
-    return Handle(held)

@@ -8,6 +8,7 @@ from classmark.engine.intrinsics import bits_of_float, float_from_bits
 
 Vector = NDArray[np.float32]
 F, U = np.float32, np.uint64
+_SIGN = 1 << 31
 
 
 @inline
@@ -40,11 +41,10 @@ def largest(values: Vector) -> np.float32:
 @inline
 def direction(values: Vector) -> int:
     """The likeliest class of a posterior, or of its logarithms; the first of equals."""
-    best = largest(values)
-    first = np.int32(len(values) - 1)
-    for index in range(len(values)):
-        first = min(first, np.int32(index) if values[U(index)] == best else np.int32(2**31 - 1))
-    return whole(first)
+    best, first = largest(values), np.uint32(2**32 - 1)
+    for index in range(len(values)):  # a lesser value's sign outweighs any index; a test would not vectorise
+        first = min(first, np.uint32(bits_of_float(values[U(index)] - best) & _SIGN | index))
+    return whole(first & ~_SIGN)
 
 
 @inline

@@ -10,6 +10,7 @@ from scipy.cluster import hierarchy
 
 from classmark.engine.compiled import kernel
 from classmark.engine.errors import ClassmarkError
+from classmark.engine.intrinsics import empty, handle_on, zeros
 from classmark.engine.result import MOST_CLASSES, NO_CLASS
 from classmark.engine.taxonomy import NEGATION, Taxonomy, parents_by_separator
 from classmark.engine.text.keyword_table import build_table, find_rows
@@ -135,8 +136,8 @@ def _label_matrix(named: list[list[str]], classes: list[str]) -> tuple[sparse.cs
 def _passages(words: Vocabulary) -> tuple[NDArray[np.uint64], NDArray[np.uint64], NDArray[np.int32]]:
     """A hash of each whole text; then one passage in eight, chosen by content, and the text it is from."""
     texts = len(words.starts) // 2
-    wholes = np.zeros(texts, np.uint64)
-    passages, owners = np.empty(len(words.numbers), np.uint64), np.empty(len(words.numbers), np.int32)
+    wholes = zeros(texts, np.uint64)
+    passages, owners = empty(len(words.numbers), np.uint64), empty(len(words.numbers), np.int32)
     found = 0
     for text in range(texts):
         first = words.starts[2 * text]
@@ -165,7 +166,7 @@ def folds(words: Vocabulary, primary: NDArray[np.int32]) -> list[tuple[NDArray[n
 
     A text that quotes a learned one (a reply, a reprint) would flatter the model, so it does not judge.
     """
-    wholes, passages, owners = _passages(words)
+    wholes, passages, owners = _passages(handle_on(words))
     passages = passages * U(8) + (passages >> U(32))  # spread over all bits again, for the table
     turns = _turns(wholes, primary)
     parts = max(FOLDS, len(primary) // MOST)

@@ -1,13 +1,31 @@
 """Machine operations that numba has no word for, in portable LLVM. Callers answer for the bounds."""
 
-from collections.abc import Callable
-from typing import Any
+import zlib
+from collections.abc import Callable, Iterator
+from itertools import accumulate
+from typing import Any, TypeVar, cast
 
+import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import (
+    NativeValue,
+    infer_getattr,
+    lower_getattr_generic,
+    models,
+    register_model,
+    typeof_impl,
+    unbox,
+)
+from numba.np.numpy_support import as_dtype
+from numpy.typing import NDArray
 
 from classmark.engine.compiled import intrinsic
+
+Held = TypeVar("Held", bound=tuple[Any, ...])
 
 BYTE, INT, LONG = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 LANES, WIDE_LANES = 16, 64
@@ -23,6 +41,44 @@ def _pointer(context: Any, builder: Any, kinds: Any, arguments: Any, to: Any) ->
 def _spread(builder: Any, value: Any, vector: Any) -> Any:
     first = builder.insert_element(vector(None), value, INT(0))
     return builder.shuffle_vector(first, first, ir.VectorType(INT, vector.count)(None))
+
+
+def _array_at(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any], **owner: Any) -> Any:
+    """A contiguous array. Unless it is given a `meminfo` to own it, no references to it are counted."""
+    item_size = LONG(as_dtype(kind.dtype).itemsize)
+    size, *strides = list(accumulate(reversed(shape), builder.mul, initial=item_size))[::-1]
+    parts = {"data": data, "nitems": builder.udiv(size, item_size), "itemsize": item_size, **owner}
+    parts |= {"shape": cgutils.pack_array(builder, shape), "strides": cgutils.pack_array(builder, strides)}
+    model = context.data_model_manager[kind]
+    array = model.get_value_type()(None)
+    for name, part in parts.items():
+        array = model.set(builder, array, part, name)
+    return array
+
+
+def _allocator(zeroed: bool) -> Callable[[Any, Any], NDArray[Any]]:
+    @intrinsic
+    def allocate(_: Any, length: Any, item: Any) -> Any:
+        """As numpy's function, for one dimension. numba's takes it a twentieth of a second for each type."""
+        kind = types.Array(item.dtype, 1, "C")
+
+        def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+            with builder.if_then(builder.icmp_unsigned(">", arguments[0], LONG(2**48)), likely=False):
+                context.call_conv.return_user_exc(builder, ValueError, ("no array can have this length",))
+            size = builder.mul(arguments[0], LONG(as_dtype(kind.dtype).itemsize))
+            memory = context.nrt.meminfo_alloc_aligned(builder, size, 32)
+            data = context.nrt.meminfo_data(builder, memory)
+            if zeroed:
+                cgutils.memset(builder, data, size, 0)
+            data = builder.bitcast(data, context.get_data_type(kind.dtype).as_pointer())
+            return _array_at(context, builder, kind, data, [arguments[0]], meminfo=memory)
+
+        return kind(types.int64, item), generate
+
+    return allocate
+
+
+empty, zeros = _allocator(zeroed=False), _allocator(zeroed=True)
 
 
 @intrinsic
@@ -44,31 +100,51 @@ def store_eight(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
-def nonzero_bitmap(_: Any, array: Any, index: Any) -> Any:
-    """A bit for each of the 64 bytes from `array[index]` on, set where the byte is not zero."""
+def bitmap_unlike(_: Any, array: Any, index: Any, mask: Any, value: Any) -> Any:
+    """A bit for each of the 64 bytes from `array[index]` on, set where `byte & mask != value`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(BYTE, 64)
         block = builder.load(_pointer(context, builder, signature.args, arguments, vector), align=1)
-        return builder.bitcast(builder.icmp_unsigned("!=", block, vector(None)), LONG)
+        mask, value = (_spread(builder, argument, vector) for argument in arguments[2:])
+        return builder.bitcast(builder.icmp_unsigned("!=", builder.and_(block, mask), value), LONG)
 
-    return types.uint64(array, types.int64), generate
+    return types.uint64(array, types.int64, types.uint8, types.uint8), generate
 
 
 @intrinsic
-def match_four(_: Any, array: Any, index: Any, value: Any, shift: Any) -> Any:
-    """Of four integers from `array[index]` on: bit i if `item >> shift == value`, bit 4 + i if it is zero."""
+def store_offsets(_: Any, array: Any, index: Any, base: Any, offsets: Any) -> Any:
+    """Write `base` plus each of the eight bytes of `offsets` to 32-bit items, from `array[index]` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        vector = ir.VectorType(INT, 8)
+        widened = builder.zext(builder.bitcast(arguments[3], ir.VectorType(BYTE, 8)), vector)
+        places = builder.add(widened, _spread(builder, arguments[2], vector))
+        builder.store(places, _pointer(context, builder, signature.args, arguments, vector), align=4)
+
+    return types.void(array, types.int64, types.uint32, types.uint64), generate
+
+
+@intrinsic
+def match_four(_: Any, array: Any, index: Any, value: Any, bits: Any) -> Any:
+    """Of four integers from `array[index]` on, the low `bits` of one that has `value` above them, or else 0.
+
+    There may be up to 32 such bits.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(LONG, 4)
+        vector, halves = ir.VectorType(LONG, 4), ir.VectorType(INT, 8)
         items = builder.load(_pointer(context, builder, signature.args, arguments, vector), align=8)
-        value, shift = (_spread(builder, argument, vector) for argument in arguments[2:])
-        same = builder.icmp_unsigned("==", builder.lshr(items, shift), value)
-        zero = builder.icmp_unsigned("==", items, vector(None))
-        both = builder.shuffle_vector(same, zero, ir.VectorType(INT, 8)(list(range(8))))
-        return builder.zext(builder.bitcast(both, BYTE), LONG)
+        value, bits = (_spread(builder, argument, vector) for argument in arguments[2:])
+        apart = builder.xor(items, builder.shl(value, bits))
+        same = builder.icmp_unsigned("==", builder.lshr(apart, bits), vector(None))
+        kept = builder.bitcast(builder.select(same, apart, vector(None)), halves)
+        for step in (4, 2):  # the greatest, and so one that was stored, even if two should match
+            other = builder.shuffle_vector(kept, kept, halves([lane ^ step for lane in range(8)]))
+            kept = builder.select(builder.icmp_unsigned(">", kept, other), kept, other)
+        return builder.zext(builder.extract_element(kept, INT(0)), LONG)
 
-    return types.uint64(array, types.uint64, types.uint64, types.uint64), generate
+    return types.int64(array, types.uint64, types.uint64, types.uint64), generate
 
 
 def _vector_adder(lanes: int) -> Callable[..., None]:
@@ -101,7 +177,7 @@ def _vector_adder(lanes: int) -> Callable[..., None]:
     return add_vectors
 
 
-add_narrow, add_wide = _vector_adder(LANES), _vector_adder(WIDE_LANES)
+add_narrow, add_double, add_wide = map(_vector_adder, (LANES, 2 * LANES, WIDE_LANES))
 
 
 @intrinsic
@@ -189,3 +265,99 @@ def text_at(_: Any, batch: Any, index: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, [builder.load(slot) for slot in text])
 
     return types.UniTuple(types.int64, 3)(types.int64, types.int64), generate
+
+
+class _HandleType(types.Type):  # type: ignore[misc]
+    def __init__(self, held: Any) -> None:
+        self.held = held
+        super().__init__(f"{held.instance_class.__name__}_{zlib.crc32(held.name.encode()):08x}")
+
+    @property
+    def key(self) -> Any:
+        return self.held
+
+
+class _Handle(int):
+    """The address of the tuple's `_words`."""
+
+    kind: _HandleType
+    kept: object  # all that the words point to
+
+
+def handle_on(held: Held) -> Held:
+    """A named tuple of arrays and numbers as one address, through which a kernel finds the same fields.
+
+    Given the tuple itself, numba would take each array apart at every call, and in every stage's code.
+    A kernel must not return these arrays, since they have no owner there.
+    """
+    words = np.frombuffer(b"".join(_words(held)), np.int64)
+    handle = _Handle(words.ctypes.data)
+    handle.kind, handle.kept = _HandleType(numba.typeof(held)), (words, held)
+    return cast(Held, handle)
+
+
+def _words(value: Any) -> Iterator[bytes]:
+    """Eight bytes for each number. An array is its address and its shape."""
+    if isinstance(value, tuple):
+        for item in value:
+            yield from _words(item)
+    elif isinstance(value, np.ndarray):
+        assert value.flags.c_contiguous
+        yield np.array([value.ctypes.data, *value.shape], np.int64).tobytes()
+    else:
+        yield np.array(value).tobytes().ljust(8, b"\0")
+
+
+def _size(kind: Any) -> int:
+    """In words."""
+    if isinstance(kind, types.BaseTuple):
+        return sum(map(_size, kind))
+    return int(1 + kind.ndim) if isinstance(kind, types.Array) else 1
+
+
+def _load(context: Any, builder: Any, kind: Any, words: Any, place: int) -> Any:
+    """Undo `_words`, for the value that begins at `place`."""
+
+    def word(offset: int, to: Any) -> Any:
+        loaded = builder.load(builder.bitcast(builder.gep(words, [LONG(place + offset)]), to.as_pointer()))
+        loaded.set_metadata("invariant.load", builder.module.add_metadata([]))  # so it is moved out of loops
+        return loaded
+
+    if isinstance(kind, types.BaseTuple):
+        places = accumulate(map(_size, kind), initial=place)
+        items = [_load(context, builder, item, words, at) for item, at in zip(kind, places, strict=False)]
+        return context.make_tuple(builder, kind, items)
+    if not isinstance(kind, types.Array):
+        return context.data_model_manager[kind].from_data(builder, word(0, context.get_data_type(kind)))
+    data = word(0, context.get_data_type(kind.dtype).as_pointer())
+    return _array_at(context, builder, kind, data, [word(1 + axis, LONG) for axis in range(kind.ndim)])
+
+
+@typeof_impl.register(_Handle)  # type: ignore[untyped-decorator]
+def _type_of(handle: _Handle, _: Any) -> _HandleType:
+    return handle.kind
+
+
+@register_model(_HandleType)
+class _Model(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: _HandleType) -> None:
+        super().__init__(manager, kind, LONG.as_pointer())
+
+
+@unbox(_HandleType)  # type: ignore[untyped-decorator]
+def _unbox(_: _HandleType, handle: Any, call: Any) -> Any:
+    return NativeValue(call.builder.bitcast(call.pyapi.long_as_voidptr(handle), LONG.as_pointer()))
+
+
+@infer_getattr
+class _Fields(AttributeTemplate):  # type: ignore[misc]
+    key = _HandleType
+
+    def generic_resolve(self, kind: _HandleType, name: str) -> Any:
+        return dict(zip(kind.held.fields, kind.held, strict=True)).get(name)
+
+
+@lower_getattr_generic(_HandleType)  # type: ignore[untyped-decorator]
+def _field(context: Any, builder: Any, kind: _HandleType, words: Any, name: str) -> Any:
+    *before, field = kind.held.types[: kind.held.fields.index(name) + 1]
+    return _load(context, builder, field, words, sum(map(_size, before)))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.engine.compiled import inline, kernel
+from classmark.engine.compiled import allocating, inline
 from classmark.engine.counted.matrix import ProbabilityMatrix, add_keyword, favours
 from classmark.engine.counted.settings import MOST_READ, CountedSettings
 from classmark.engine.distance import Vector, direction, magnitude, posterior
@@ -72,7 +72,7 @@ class Work(NamedTuple):
     shares: Vector  # a posterior
 
 
-@kernel
+@allocating
 def new_work(classes: int) -> Work:
     return Work(
         np.empty(1, PROGRESS),

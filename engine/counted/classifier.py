@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from classmark.engine.classifier import ClassKeywords, Explanation, Step, rank_densely
-from classmark.engine.compiled import Handle, handle_on
 from classmark.engine.counted.buffers import Parameters, Work, new_work, rules_of
 from classmark.engine.counted.lexicon import Lexicon, build_lexicon, keyword_keys, locate
 from classmark.engine.counted.matrix import ProbabilityMatrix, add_keyword, check_matrix, favours
-from classmark.engine.counted.reading import GO_ON, begin, decide_texts, take
+from classmark.engine.counted.reading import GO_ON, Method, begin, decide_texts, take
 from classmark.engine.counted.settings import METHOD_OPTIONS, CountedSettings
 from classmark.engine.distance import Vector, direction, entropy, magnitude, posterior
+from classmark.engine.intrinsics import handle_on
 from classmark.engine.modelfile import Section
 from classmark.engine.result import CLASSIFIED, LOW_CONFIDENCE, NO_CLASS, Decisions, Ranking, undecided
 from classmark.engine.taxonomy import Taxonomy
@@ -147,9 +147,9 @@ class CountedClassifier:
         return rules_of(self.settings)
 
     @cached_property
-    def _handle(self) -> Handle:
+    def _handle(self) -> Method:
         """Nothing in it is written to, so threads share it."""
-        return handle_on((alphabet(), self.lexicon, self.matrix, self.rules))
+        return handle_on(Method(alphabet(), self.lexicon, self.matrix, self.rules))
 
     def decide(
         self, texts: Sequence[object], titles: Sequence[object] | None, posteriors: Vector = _NO_POSTERIORS

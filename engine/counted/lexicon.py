@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from classmark.engine.compiled import inline, kernel
 from classmark.engine.errors import ClassmarkError
+from classmark.engine.intrinsics import empty, zeros
 from classmark.engine.text.keyword_table import KeywordTable, build_table, find
 from classmark.engine.text.tokeniser import Words, grown, hash_words
 from classmark.engine.text.tokens import mix
@@ -47,8 +48,8 @@ def advance(runs: Hashes, word: np.uint64) -> None:
 
 @kernel
 def _keys(words: Words) -> Hashes:
-    keys = np.zeros(len(words.starts) - 1, np.uint64)
-    runs = np.zeros(LONGEST_PHRASE, np.uint64)
+    keys = zeros(len(words.starts) - 1, np.uint64)
+    runs = zeros(LONGEST_PHRASE, np.uint64)
     for index in range(len(keys)):
         phrase = words.hashes[words.starts[index] : words.starts[index + 1]]
         for length, word in enumerate(phrase):
@@ -77,8 +78,8 @@ def build_lexicon(keywords: Sequence[str]) -> Lexicon:
 @kernel
 def locate(lexicon: Lexicon, hashes: Hashes, starts: NDArray[np.int64]) -> Any:
     """The rows of the keywords in these fields, and the word at which each ends. Longer ones come first."""
-    rows, ends = np.empty(0, np.int32), np.empty(0, np.int64)
-    runs = np.empty(lexicon.longest, np.uint64)
+    rows, ends = empty(0, np.int32), empty(0, np.int64)
+    runs = empty(lexicon.longest, np.uint64)
     total = 0
     for field in range(len(starts) - 1):
         runs[:] = 0

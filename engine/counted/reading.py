@@ -1,17 +1,17 @@
 """The kernels that feed keywords to either method: from texts, or from keywords found before."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from classmark.engine.compiled import Handle, inline, kernel
+from classmark.engine.compiled import inline, kernel
 from classmark.engine.counted import revised, sequential
 from classmark.engine.counted.buffers import Parameters, Work, new_work
 from classmark.engine.counted.lexicon import Lexicon, Occurrences, advance
 from classmark.engine.counted.matrix import ProbabilityMatrix
 from classmark.engine.counted.settings import MOST_READ
 from classmark.engine.distance import posterior
-from classmark.engine.intrinsics import text_at
+from classmark.engine.intrinsics import empty, text_at
 from classmark.engine.result import Decisions
 from classmark.engine.text.alphabet import LAST_CHARACTER, Alphabet
 from classmark.engine.text.keyword_table import find
@@ -85,13 +85,20 @@ def _read_field(
     return GO_ON, start
 
 
+class Method(NamedTuple):
+    letters: Alphabet
+    lexicon: Lexicon
+    matrix: ProbabilityMatrix
+    rules: Parameters
+
+
 @kernel
-def decide_texts(handle: Handle, titles: int, texts: int, out: Decisions, posteriors: Any) -> None:
+def decide_texts(method: Method, titles: int, texts: int, out: Decisions, posteriors: Any) -> None:
     """`titles` (or 0) and `texts` are the ids of tuples as long as `out`. `posteriors` may be empty."""
-    letters, lexicon, matrix, rules = handle.held
+    letters, lexicon, matrix, rules = method.letters, method.lexicon, method.matrix, method.rules
     work = new_work(len(matrix.log_priors))
-    page, edges = np.empty(PAGE_BYTES, np.uint8), np.empty(PAGE_BYTES, np.uint32)
-    scratch = page, edges, np.empty(PAGE_BYTES // 2, np.uint64), np.empty(lexicon.longest, np.uint64)
+    page, edges = empty(PAGE_BYTES, np.uint8), empty(PAGE_BYTES, np.uint32)
+    scratch = page, edges, empty(PAGE_BYTES // 2, np.uint64), empty(lexicon.longest, np.uint64)
     for index in range(len(out)):
         begin(matrix, rules, work)
         outcome = GO_ON

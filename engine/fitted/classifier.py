@@ -6,12 +6,13 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from classmark.engine.classifier import ClassKeywords, Explanation, Step, rank_densely
-from classmark.engine.compiled import Handle, handle_on, kernel, specialised
+from classmark.engine.compiled import kernel, specialised
 from classmark.engine.distance import direction, entropy, magnitude
 from classmark.engine.fitted.deciding import HAS_MARKUP, decide
-from classmark.engine.fitted.features import READ_LIMIT
+from classmark.engine.fitted.features import REACH
 from classmark.engine.fitted.ranking import chances, mean_logs
 from classmark.engine.fitted.reading import (
     Floats,
@@ -28,18 +29,17 @@ from classmark.engine.fitted.reading import (
     working_memory,
 )
 from classmark.engine.fitted.vectors import Vectors, check_vectors
-from classmark.engine.intrinsics import text_at
+from classmark.engine.intrinsics import empty, handle_on, text_at, zeros
 from classmark.engine.modelfile import Section
 from classmark.engine.result import DECISION, NO_CLASS, Decisions, Ranking
 from classmark.engine.taxonomy import Taxonomy
-from classmark.engine.text.keyword_table import find_rows
+from classmark.engine.text.keyword_table import find
 from classmark.engine.text.markup import plain_text, plain_texts
 from classmark.engine.text.tokeniser import Word, split_words
-from classmark.engine.text.tokens import LONGEST_WORD, PAGE, PAGE_BYTES, read_page
+from classmark.engine.text.tokens import PAGE_BYTES, read_page
 
 U = np.uint64
 
-_REACH = READ_LIMIT + PAGE + LONGEST_WORD  # the last page may begin just under the limit
 _EXPLAINED_CLASSES = 5
 _REST_SHOWN = "(none of these)"
 _RECORD = DECISION.itemsize
@@ -47,19 +47,20 @@ _NO_POSTERIORS = np.empty((0, 0), np.float32)
 
 
 @kernel
-def _trace(handle: Handle, fields: int, sizes: tuple[int, int]) -> Any:
-    """A row for each of the first `sizes` words of title and text."""
-    reader = handle.held
-    rows = np.zeros((sizes[0] + sizes[1], 5))
-    hashes, edges = np.empty(PAGE_BYTES // 2, np.uint64), np.empty(PAGE_BYTES, np.uint32)
+def _trace(reader: Reader, fields: int, sizes: tuple[int, int], rows: NDArray[np.float64]) -> None:
+    """Fill a row for each of the first `sizes` words of title and text."""
+    hashes, edges = empty(PAGE_BYTES // 2, np.uint64), empty(PAGE_BYTES, np.uint32)
     classes = reader.class_count
-    old, gain = np.zeros(classes, np.float32), np.zeros(classes, np.float32)
-    tally, step = ReadSoFar(0, 0, 0.0, False, 0.0), 0
+    old, gain = zeros(classes, np.float32), zeros(classes, np.float32)
+    tally, step, square = ReadSoFar(0, 0, 0.0, False), 0, 1.0
     for index in range(2):
         field, position, before = text_at(fields, index), 0, (0, U(0), False)
         while before[0] < sizes[index] and position < field[1]:
             words, position = read_page(field, position, reader.letters, reader.page, edges, hashes)
-            borrow = unknown_words_matter((find_rows(reader.table, hashes[:words]) < 0).sum(), words)
+            missed = 0
+            for word in range(words):
+                missed += find(reader.table, hashes[word]) < 0
+            borrow = unknown_words_matter(missed, words)
             for word in range(min(words, sizes[index] - before[0])):
                 reader.keys[0], reader.edges[0], reader.edges[1] = (
                     hashes[word],
@@ -68,7 +69,8 @@ def _trace(handle: Handle, fields: int, sizes: tuple[int, int]) -> Any:
                 )
                 keys, before = add_keys(reader, 1, field, index == 0, before)
                 tally, missed = count_keys(reader, 1, keys, tally)
-                tally = settle(reader, count_unknown(reader, 1, missed, tally, borrow))
+                tally = count_unknown(reader, 1, missed, tally, borrow)
+                square = settle(reader, tally).total
                 mean = 0.0
                 for place in range(classes):
                     gain[place], old[place] = reader.sums[place] - old[place], reader.sums[place]
@@ -78,17 +80,17 @@ def _trace(handle: Handle, fields: int, sizes: tuple[int, int]) -> Any:
                 rows[step, 2], rows[step, 3] = magnitude(reader.posterior), direction(reader.posterior)
                 rows[step, 4] = entropy(reader.posterior)
                 step += 1
-    if step:
-        rows[:, 1] /= np.sqrt(tally.square)
+    for earlier in range(step):
+        rows[earlier, 1] /= np.sqrt(square)
     forget(reader, tally)
-    return rows
 
 
 def trace(
-    handle: Handle, fields: tuple[str, str], words: tuple[list[Word], list[Word]], classes: tuple[str, ...]
+    reader: Reader, fields: tuple[str, str], words: tuple[list[Word], list[Word]], classes: tuple[str, ...]
 ) -> tuple[Step, ...]:
     """A step for each of the `words` of title and text that says something."""
-    rows = _trace(handle, id(fields), (len(words[0]), len(words[1])))
+    rows = np.zeros((len(words[0]) + len(words[1]), 5))
+    _trace(reader, id(fields), (len(words[0]), len(words[1])), rows)
     placed = [(name, word) for name, some in zip(("title", "text"), words, strict=True) for word in some]
     steps, before = [], float(np.log2(len(classes)))
     for (name, word), (supports, strength, size, towards, after) in zip(placed, rows.tolist(), strict=True):
@@ -120,20 +122,20 @@ class Fitted:
     listed: list[list[list[tuple[str, float]]]]  # by class: keywords for, keywords against
     further: tuple[float, ...] = ()  # see `ranking.chances`
     # Readers not in use. A call takes one, so there are only ever as many as calls at once.
-    _idle: list[Handle] = field(default_factory=list, init=False, repr=False)
+    _idle: list[Reader] = field(default_factory=list, init=False, repr=False)
 
     @property
     def _has_rest(self) -> bool:
         """Whether the arrays have one more class than the taxonomy, for the texts that are in none."""
         return len(self.bias) > len(self.taxonomy.classes)
 
-    def _take_reader(self) -> Handle:
+    def _take_reader(self) -> Reader:
         try:
             return self._idle.pop()
         except IndexError:
             return self._new_reader()
 
-    def _new_reader(self) -> Handle:
+    def _new_reader(self) -> Reader:
         codes = self.taxonomy.codes
         place = {code: index for index, code in enumerate(codes)}
         lineages = enumerate(self.taxonomy.lineages[: len(self.taxonomy.classes)])
@@ -152,9 +154,9 @@ class Fitted:
         return handle_on(reader)
 
     @cached_property
-    def _kernel(self) -> Callable[[Handle, int, int, bool, Decisions, Floats], int]:
-        self._idle.append(handle := self._take_reader())
-        return specialised(decide, handle, 0, 0, False, np.zeros(0, DECISION), _NO_POSTERIORS)
+    def _kernel(self) -> Callable[[Reader, int, int, bool, Decisions, Floats], int]:
+        self._idle.append(reader := self._take_reader())
+        return specialised(decide, reader, 0, 0, False, np.zeros(0, DECISION), _NO_POSTERIORS)
 
     def decide(
         self,
@@ -167,13 +169,13 @@ class Fitted:
         texts, titles = tuple(texts), () if titles is None else tuple(titles)
         assert not titles or len(titles) == len(texts)
         decisions = np.ndarray(len(texts), DECISION, bytearray(len(texts) * _RECORD))  # np.zeros is slower
-        run, handle = self._kernel, self._take_reader()
-        marked = run(handle, id(texts), id(titles) if titles else 0, is_plain, decisions, posteriors)
-        self._idle.append(handle)
+        run, reader = self._kernel, self._take_reader()
+        marked = run(reader, id(texts), id(titles) if titles else 0, is_plain, decisions, posteriors)
+        self._idle.append(reader)
         if marked:
             rows = np.flatnonzero(decisions["read"] == HAS_MARKUP)
             texts, titles = (
-                column and plain_texts((column[n] for n in rows), _REACH) for column in (texts, titles)
+                column and plain_texts((column[n] for n in rows), REACH) for column in (texts, titles)
             )
             theirs = posteriors[rows] if len(posteriors) else posteriors
             decisions[rows] = self.decide(texts, titles, theirs, is_plain=True)
@@ -202,13 +204,13 @@ class Fitted:
         return decisions, Ranking(classes, chances(ranked, means, decisions["confidence"], self.further))
 
     def explain(self, text: str, title: str) -> Explanation:
-        title, text = plain_text(title, _REACH), plain_text(text, _REACH)
+        title, text = plain_text(title, REACH), plain_text(text, REACH)
         posteriors = np.zeros((2, len(self.bias)), np.float32)
         of_title, read = self.decide(["", text], [title, title], posteriors, is_plain=True)["read"].tolist()
         words = split_words(title[:of_title]), split_words(text[: read - of_title])
-        handle = self._take_reader()
-        steps = trace(handle, (title, text), words, (*self.taxonomy.classes, _REST_SHOWN)[: len(self.bias)])
-        self._idle.append(handle)
+        reader = self._take_reader()
+        steps = trace(reader, (title, text), words, (*self.taxonomy.classes, _REST_SHOWN)[: len(self.bias)])
+        self._idle.append(reader)
         posterior = zip(self.taxonomy.classes, posteriors[1].tolist(), strict=False)
         likeliest = sorted((pair for pair in posterior if pair[1] > 0), key=lambda pair: -pair[1])
         return Explanation(title, text, steps, read, tuple(likeliest[:_EXPLAINED_CLASSES]))

@@ -9,20 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from classmark.engine.compiled import Handle, inline, kernel, whole
-from classmark.engine.distance import direction, magnitude
+from classmark.engine.compiled import inline, kernel
+from classmark.engine.distance import direction, largest, magnitude
 from classmark.engine.fitted.features import READ_LIMIT
 from classmark.engine.fitted.reading import (
     Floats,
     Reader,
     ReadSoFar,
     Scales,
+    Squared,
     add_keys,
     add_queued,
     count_keys,
     count_unknown,
     forget,
-    queue_row,
+    score,
     settle,
     support,
     unknown_words_matter,
@@ -61,16 +62,16 @@ def _mean_score(reader: Reader) -> np.float32:
 
 
 @inline
-def _baseline(reader: Reader, decision: Any) -> np.float32:
+def _baseline(reader: Reader, decision: Any, mean: np.float32) -> np.float32:
     """As `calibration.standings` subtracts it."""
     top = reader.scores[decision.primary] - np.log(decision.confidence)
-    return F(_mean_score(reader) * (1 - reader.scales.rivalry) + top * reader.scales.rivalry)
+    return F(mean * (1 - reader.scales.rivalry) + top * reader.scales.rivalry)
 
 
 @inline
-def _add_related(reader: Reader, decision: Any) -> None:
+def _add_related(reader: Reader, decision: Any, mean: np.float32) -> None:
     """Every class over its own threshold applies, and the likeliest of them is the secondary one."""
-    scores, baseline, over = reader.scores, _baseline(reader, decision), 0
+    scores, baseline, over = reader.scores, _baseline(reader, decision, mean), 0
     for index in range(len(scores)):
         over += scores[U(index)] - baseline >= reader.thresholds[U(index)]
     if over == (scores[decision.primary] - baseline >= reader.thresholds[decision.primary]):
@@ -88,8 +89,7 @@ def _add_related(reader: Reader, decision: Any) -> None:
 
 
 @inline
-def _is_noisy(reader: Reader, row: int, primary: int) -> bool:
-    start = row * reader.width
+def _is_noisy(reader: Reader, start: int, primary: int) -> bool:
     if len(reader.classes) == 0:
         return bool(reader.values[U(start + primary)] < _NOISY_UNDER)
     for entry in range(start, start + reader.width):
@@ -99,36 +99,30 @@ def _is_noisy(reader: Reader, row: int, primary: int) -> bool:
 
 
 @inline
-def _second_subject(reader: Reader, tally: ReadSoFar, primary: int) -> int:
+def _second_subject(reader: Reader, rows: int, total: float, primary: int) -> int:
     """The class of the keywords that say little for the primary one, if clear. Spoils sums and scores."""
-    noisy, square = 0, F(0)
-    for place in range(tally.rows):  # gathered first, as a branch here would be a coin toss
-        row, worth = whole(reader.met[U(place)]), reader.added[U(place)]
-        is_noisy = _is_noisy(reader, row, primary)
-        reader.noisy[U(noisy)] = place
+    starts, amounts, noisy, square = reader.starts, reader.amounts, 0, F(0)
+    for place in range(rows):  # moved to the front of the queue, as a branch here would be a coin toss
+        start = starts[U(place)]
+        is_noisy = _is_noisy(reader, start, primary)
+        starts[U(noisy)], amounts[U(noisy)] = start, amounts[U(place)]
         noisy += is_noisy
-        square += F(is_noisy) * worth * worth * reader.factors[U(2 * row + 1)]
-    if square <= _LEAST_NOISE * tally.square:
+        square += F(is_noisy) * reader.squares[U(place)]
+    if square <= _LEAST_NOISE * total:
         return NO_CLASS
     for index in range(len(reader.sums)):
         reader.sums[U(index)] = 0
-    for index in range(noisy):
-        place = reader.noisy[U(index)]
-        queue_row(reader, index, whole(reader.met[place]), reader.added[place])
-    add_queued(reader, noisy)
-    length = F(np.sqrt(square + _CAUTION * tally.square))
-    for index in range(len(reader.scores)):
-        reader.scores[U(index)] = reader.sums[U(index)] / length + reader.bias[U(index)]
-    reader.scores[primary] = -np.inf
+    add_queued(reader, noisy, reader.sums)
+    reader.sums[primary] = -np.inf
+    score(reader, F(np.sqrt(square + _CAUTION * total)))
+    if largest(reader.scores) < _SECOND_SUBJECT:
+        return NO_CLASS
     best = direction(reader.scores)
-    return best if reader.scores[best] >= _SECOND_SUBJECT and best != reader.rest else NO_CLASS
+    return NO_CLASS if best == reader.rest else best
 
 
 @inline
-def _further_classes(reader: Reader, tally: ReadSoFar, decision: Any) -> None:
-    if reader.thresholds[decision.primary] < np.inf:
-        _add_related(reader, decision)
-    subject = _second_subject(reader, tally, decision.primary)
+def _add_second_subject(decision: Any, subject: int) -> None:
     if subject != NO_CLASS and subject != decision.secondary:
         if decision.secondary != NO_CLASS:
             _add_other(decision, decision.secondary)
@@ -136,26 +130,27 @@ def _further_classes(reader: Reader, tally: ReadSoFar, decision: Any) -> None:
 
 
 @inline
-def _read(reader: Reader, title: Text, text: Text, is_plain: bool) -> tuple[ReadSoFar, int]:
-    """Leaves the posterior in the reader. Returns the tally, and the characters read or HAS_MARKUP."""
-    tally, read = ReadSoFar(0, 0, 0.0, False, 0.0), 0
-    for in_title in (True, False):
-        field = title if in_title else text
-        position, look, before = 0, FIRST_LOOK, (0, U(0), False)
-        while position < min(field[1], READ_LIMIT):
-            if position >= look:
-                tally, look = settle(reader, tally), 2 * look
-                if magnitude(reader.posterior) >= reader.scales.safe_magnitude:
-                    return tally, read + position
+def _read(reader: Reader, title: Text, text: Text, is_plain: bool) -> tuple[ReadSoFar, Squared, int]:
+    """Leaves the posterior in the reader. The last thing returned is the characters read, or HAS_MARKUP."""
+    tally, read = ReadSoFar(0, 0, 0.0, False), 0
+    field, in_title, position, look, before = title, True, 0, FIRST_LOOK, (0, U(0), False)
+    while True:
+        last = min(field[1], READ_LIMIT)
+        while position < min(last, look):
             words, end = read_page(field, position, reader.letters, reader.page, reader.edges, reader.keys)
             if not is_plain and needs_cleaning(field, position, end):
-                return tally, HAS_MARKUP
+                return tally, Squared(0.0, 0.0), HAS_MARKUP
             keys, before = add_keys(reader, words, field, in_title, before)
             tally, missed = count_keys(reader, words, keys, tally)
             tally = count_unknown(reader, words, missed, tally, unknown_words_matter(missed, words))
             position = end
-        read += position
-    return settle(reader, tally), read
+        if in_title and position >= last:
+            read = position
+            field, in_title, position, look, before = text, False, 0, FIRST_LOOK, (0, U(0), False)
+            continue
+        squared, look = settle(reader, tally), 2 * look
+        if position >= last or magnitude(reader.posterior) >= reader.scales.safe_magnitude:
+            return tally, squared, read + position
 
 
 @inline
@@ -182,9 +177,9 @@ def _runner_up(reader: Reader, primary: int) -> int:
 
 
 @inline
-def _temper(scales: Scales, lead: float, tally: ReadSoFar, decision: Any) -> None:
+def _temper(scales: Scales, lead: float, squared: Squared, decision: Any) -> None:
     """Hold the confidence under the chance that the text is in any class, and set the status."""
-    known = tally.known / max(tally.square, 1e-9)
+    known = squared.known / max(squared.total, 1e-9)
     lack = (scales.floor - support(lead, known, decision.confidence)) * scales.steepness
     belongs = 1 / (1 + np.exp(min(lack, 50.0))) if lack > -20 else 1.0
     share = min(belongs / decision.confidence, 1.0)
@@ -194,39 +189,42 @@ def _temper(scales: Scales, lead: float, tally: ReadSoFar, decision: Any) -> Non
 
 
 @inline
-def _decide(reader: Reader, tally: ReadSoFar, decision: Any) -> None:
+def _decide(reader: Reader, rows: int, squared: Squared, decision: Any) -> None:
     primary = direction(reader.scores)
     if primary == reader.rest:
         return
-    lead = float(reader.scores[primary] - _mean_score(reader))
+    mean = _mean_score(reader)
+    lead = float(reader.scores[primary] - mean)
     decision.primary, decision.confidence = primary, reader.posterior[primary]
     decision.magnitude = magnitude(reader.posterior)
     decision.runner_up = _runner_up(reader, primary)
     if len(reader.ancestry) and decision.confidence <= 0.5:
         _add_sure_ancestors(reader, decision)
-    _further_classes(reader, tally, decision)
-    _temper(reader.scales, lead, tally, decision)
+    if reader.thresholds[primary] < np.inf:
+        _add_related(reader, decision, mean)
+    _add_second_subject(decision, _second_subject(reader, rows, squared.total, primary))
+    _temper(reader.scales, lead, squared, decision)
 
 
 @kernel
 def decide(
-    handle: Handle, texts: int, titles: int, is_plain: bool, decisions: Decisions, posteriors: Floats
+    reader: Reader, texts: int, titles: int, is_plain: bool, decisions: Decisions, posteriors: Floats
 ) -> int:
     """Fill zeroed `decisions`, and return how many are left open because they have markup.
 
     `texts` and `titles` are ids of tuples as long as `decisions`; `titles` may be 0, and `posteriors` empty.
     """
-    reader, marked = handle.held, 0
+    marked = 0
     for index in range(len(decisions)):
         decision = decisions[index]
         title = text_at(titles, index) if titles else (0, 0, 0)
-        tally, decision.read = _read(reader, title, text_at(texts, index), is_plain)
+        tally, squared, decision.read = _read(reader, title, text_at(texts, index), is_plain)
         decision.primary = decision.secondary = decision.runner_up = NO_CLASS
         decision.status = UNCLASSIFIED
         if decision.read == HAS_MARKUP:
             marked += 1
         elif tally.rows or tally.has_stem:
-            _decide(reader, tally, decision)
+            _decide(reader, tally.rows, squared, decision)
             if index < len(posteriors):
                 for place in range(min(reader.class_count, posteriors.shape[1])):
                     posteriors[index, place] = reader.posterior[place]

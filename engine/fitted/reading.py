@@ -13,21 +13,23 @@ from classmark.engine.compiled import inline, whole
 from classmark.engine.distance import largest, posterior
 from classmark.engine.fitted.features import (
     MOST_COUNTED,
+    MOST_PIECES,
+    PIECE_SHARES,
     SHORT,
     WORTH,
     is_unspaced,
     pair_key,
     piece_keys,
-    piece_share,
     stem_key,
     title_key,
 )
-from classmark.engine.intrinsics import LANES, WIDE_LANES, add_narrow, add_wide, prefetch
+from classmark.engine.intrinsics import LANES, WIDE_LANES, add_double, add_narrow, add_wide, prefetch
 from classmark.engine.text.alphabet import Alphabet, alphabet
 from classmark.engine.text.keyword_table import KeywordTable, bucket_of, find
 from classmark.engine.text.tokens import PAGE_BYTES, Text, word_span
 
 MOST_UNKNOWN = 256  # unknown words whose repeats a text keeps count of
+_CACHED_SLOTS = 2**17  # a smaller table stays near the processor by itself
 
 Floats = NDArray[np.float32]
 
@@ -55,9 +57,15 @@ class ReadSoFar(NamedTuple):
 
     rows: int  # entries of `Reader.met`
     unknown: int  # entries of `Reader.unknown`
-    square: float  # the text's squared length
+    unknown_square: float  # what unknown words add to the text's squared length
     has_stem: bool  # whether an unknown word began like a known one
-    known: float  # the part of `square` that known keywords give
+
+
+class Squared(NamedTuple):
+    """A text's squared length."""
+
+    total: float
+    known: float  # the part that known keywords give
 
 
 class Reader(NamedTuple):
@@ -80,14 +88,14 @@ class Reader(NamedTuple):
     found: NDArray[np.uint32]  # the rows of `keys`, or of `pieces`
     counts: NDArray[np.uint8]  # by row; all zero between texts
     met: NDArray[np.uint32]  # the rows that the text has touched
-    added: Floats  # beside `met`: the worth that is in `sums` already
-    noisy: NDArray[np.uint32]  # places in `met`
+    squares: Floats  # beside `met`: what each adds to the squared length
     unknown: NDArray[np.uint64]
     unknown_counts: NDArray[np.uint8]
     pieces: NDArray[np.uint64]  # of a page's unknown words
     starts: NDArray[np.int64]  # in `values`, of the rows that are about to be added
     amounts: Floats  # beside `starts`
-    sums: Floats  # of the keywords' vectors
+    borrowed: Floats  # the sums of the pieces' vectors
+    sums: Floats  # of those, and of the keywords' vectors
     scores: Floats
     posterior: Floats
     masses: Floats  # by position in the taxonomy's codes
@@ -117,14 +125,14 @@ def working_memory(rows: int, classes: int, codes: int) -> dict[str, object]:
         "found": np.empty(2 * PAGE_BYTES, np.uint32),
         "counts": np.zeros(rows, np.uint8),
         "met": np.empty(rows + 1, np.uint32),
-        "added": np.zeros(rows + 1, np.float32),
-        "noisy": np.empty(rows + 1, np.uint32),
+        "squares": np.empty(rows + 1, np.float32),
         "unknown": np.empty(MOST_UNKNOWN + 1, np.uint64),
         "unknown_counts": np.empty(MOST_UNKNOWN + 1, np.uint8),
         "pieces": np.empty(2 * PAGE_BYTES, np.uint64),  # a word has fewer than twice as many as bytes
         "starts": np.empty(rows + 2 * PAGE_BYTES, np.int64),
         "amounts": np.empty(rows + 2 * PAGE_BYTES, np.float32),
-        "sums": np.zeros(classes + LANES, np.float32),
+        "borrowed": np.zeros(classes + LANES, np.float32),
+        "sums": np.empty(classes + LANES, np.float32),
         "scores": np.empty(classes, np.float32),
         "posterior": np.empty(classes, np.float32),
         "masses": np.empty(codes, np.float32),
@@ -157,24 +165,27 @@ def queue_row(reader: Reader, place: int, row: int, amount: np.float32) -> None:
 
 
 @inline
-def add_queued(reader: Reader, count: int) -> None:
-    sums, values, starts, amounts = reader.sums, reader.values, reader.starts, reader.amounts
+def add_queued(reader: Reader, count: int, sums: Floats) -> None:
+    values, starts, amounts = reader.values, reader.starts, reader.amounts
     if len(reader.classes):
         for place in range(count):
             for entry in range(starts[place], starts[place] + reader.width):
                 sums[U(reader.classes[U(entry)])] += amounts[place] * F(values[U(entry)])
         return
-    wide = reader.width - reader.width % WIDE_LANES
-    for lane in range(0, wide, WIDE_LANES):
+    lane = 0
+    while lane + WIDE_LANES <= reader.width:
         add_wide(sums, lane, values, starts, amounts, count)
-    for lane in range(wide, reader.width, LANES):
-        add_narrow(sums, lane, values, starts, amounts, count)
+        lane += WIDE_LANES
+    if reader.width & 2 * LANES:
+        add_double(sums, lane, values, starts, amounts, count)
+    if reader.width & LANES:
+        add_narrow(sums, reader.width - LANES, values, starts, amounts, count)
 
 
 @inline
 def _find_rows(reader: Reader, keys: NDArray[np.uint64], count: int) -> None:
     """Look up the first `count` keys, and leave their rows in `found`."""
-    for key in range(count):
+    for key in range(count if len(reader.table) > _CACHED_SLOTS else 0):
         prefetch(reader.table, bucket_of(reader.table, keys[U(key)]))
     for key in range(count):
         reader.found[U(key)] = find(reader.table, keys[U(key)]) + 1
@@ -195,7 +206,7 @@ def _repeat_unknown(reader: Reader, key: np.uint64, known: int) -> tuple[int, np
 @inline
 def _borrow(reader: Reader, words: int, tally: ReadSoFar) -> ReadSoFar:
     """Add the vectors of the known pieces of the page's unknown words."""
-    rows, unknown, square, has_stem, known = tally
+    rows, unknown, square, has_stem = tally
     pieces = 0
     for word in range(words):
         if reader.found[U(word)]:
@@ -204,11 +215,10 @@ def _borrow(reader: Reader, words: int, tally: ReadSoFar) -> ReadSoFar:
         unknown = min(max(unknown, place + 1), MOST_UNKNOWN)
         square += float(new * new - old * old) * reader.scales.unknown_square
         start, end = word_span(reader.edges, word)
-        count = piece_keys(reader.page, start, end, reader.pieces[pieces:])
-        amount = (new - old) * piece_share(count)
-        for piece in range(pieces, pieces + count):
-            reader.amounts[U(piece)] = amount
-        pieces += count
+        first, pieces = pieces, piece_keys(reader.page, start, end, reader.pieces, pieces)
+        amount = (new - old) * PIECE_SHARES[U(pieces - first)]
+        for piece in range(MOST_PIECES):  # the spare ones are overwritten
+            reader.amounts[U(first + piece)] = amount
         if rows == 0 and find(reader.table, stem_key(reader.page, start, end)) >= 0:
             has_stem = True
     _find_rows(reader, reader.pieces, pieces)
@@ -216,8 +226,8 @@ def _borrow(reader: Reader, words: int, tally: ReadSoFar) -> ReadSoFar:
     for piece in range(pieces):
         queue_row(reader, queued, whole(reader.found[U(piece)]), reader.amounts[U(piece)])
         queued += reader.found[U(piece)] != 0
-    add_queued(reader, queued)
-    return ReadSoFar(rows, unknown, square, has_stem, known)
+    add_queued(reader, queued, reader.borrowed)
+    return ReadSoFar(rows, unknown, square, has_stem)
 
 
 @inline
@@ -232,14 +242,9 @@ def count_keys(reader: Reader, words: int, keys: int, tally: ReadSoFar) -> tuple
         reader.counts[row] = count + (count < MOST_COUNTED)
         reader.met[U(rows)] = row
         rows += count == 0
-    for place in range(tally.rows, rows):
-        start = whole(reader.met[U(place)]) * reader.width
-        prefetch(reader.factors, 2 * whole(reader.met[U(place)]))
-        prefetch(reader.values, start)
-        prefetch(reader.values, start + reader.width - 1)
     for word in range(words):
         missed += reader.found[U(word)] == 0
-    return ReadSoFar(rows, tally.unknown, tally.square, tally.has_stem, tally.known), missed
+    return ReadSoFar(rows, tally.unknown, tally.unknown_square, tally.has_stem), missed
 
 
 @inline
@@ -252,40 +257,47 @@ def unknown_words_matter(missed: int, words: int) -> bool:
 def count_unknown(reader: Reader, words: int, missed: int, tally: ReadSoFar, borrow: bool) -> ReadSoFar:
     if missed and borrow:
         return _borrow(reader, words, tally)
-    square = tally.square + missed * reader.scales.unknown_square
-    return ReadSoFar(tally.rows, tally.unknown, square, tally.has_stem, tally.known)
+    square = tally.unknown_square + missed * reader.scales.unknown_square
+    return ReadSoFar(tally.rows, tally.unknown, square, tally.has_stem)
 
 
 @inline
-def settle(reader: Reader, tally: ReadSoFar) -> ReadSoFar:
-    """Bring the sums up to date with the counts, and work out the scores and the posterior."""
-    gained, queued = F(0), 0
+def score(reader: Reader, length: np.float32) -> None:
+    scale = F(1) / length
+    for index in range(len(reader.scores)):
+        reader.scores[U(index)] = reader.sums[U(index)] * scale + reader.bias[U(index)]
+
+
+@inline
+def settle(reader: Reader, tally: ReadSoFar) -> Squared:
+    """Work out the sums, the scores and the posterior from the counts. The rows of `met` stay queued."""
+    known = F(0)
     for place in range(tally.rows):
         row = whole(reader.met[U(place)])
-        old, new = reader.added[U(place)], WORTH[reader.counts[U(row)]]
-        queue_row(reader, queued, row, new - old)
-        queued += new != old
-        gained += (new * new - old * old) * reader.factors[U(2 * row + 1)]
-        reader.added[U(place)] = new
-    add_queued(reader, queued)
-    square = tally.square + float(gained)
-    length = F(np.sqrt(square)) if square > 0 else F(1)
-    for index in range(len(reader.scores)):
-        reader.scores[U(index)] = reader.sums[U(index)] / length + reader.bias[U(index)]
-    best, doubt = largest(reader.scores), F(reader.scales.doubt)
+        prefetch(reader.values, row * reader.width)
+        prefetch(reader.values, row * reader.width + reader.width - 1)
+        worth = WORTH[reader.counts[U(row)]]
+        queue_row(reader, place, row, worth)
+        reader.squares[U(place)] = square = worth * worth * reader.factors[U(2 * row + 1)]
+        known += square
+    for index in range(len(reader.sums)):
+        reader.sums[U(index)] = reader.borrowed[U(index)]
+    add_queued(reader, tally.rows, reader.sums)
+    total = tally.unknown_square + float(known)
+    length = F(np.sqrt(total)) if total > 0 else F(1)
     heat = F(reader.scales.heat) * length ** F(reader.scales.power)
+    score(reader, length)
+    best, doubt = largest(reader.scores), F(reader.scales.doubt)
     for index in range(len(reader.scores)):
         gap = (best - reader.scores[U(index)]) * heat
         reader.posterior[U(index)] = -gap / (F(1) + doubt * gap) if gap < F(np.inf) else F(-np.inf)
     posterior(reader.posterior, reader.posterior)
-    return ReadSoFar(tally.rows, tally.unknown, square, tally.has_stem, tally.known + float(gained))
+    return Squared(total, np.float64(known))
 
 
 @inline
 def forget(reader: Reader, tally: ReadSoFar) -> None:
     for place in range(tally.rows):
         reader.counts[U(reader.met[U(place)])] = 0
-    for place in range(tally.rows):
-        reader.added[U(place)] = 0
-    for index in range(len(reader.sums)):
-        reader.sums[U(index)] = 0
+    for index in range(len(reader.borrowed)):
+        reader.borrowed[U(index)] = 0

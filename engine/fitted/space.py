@@ -1,6 +1,7 @@
 """The vector space that is fitted in: training texts as a matrix of keywords, chosen and weighted."""
 
 from dataclasses import dataclass
+from inspect import unwrap
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,15 @@ from classmark.engine.errors import ClassmarkError
 from classmark.engine.fitted.features import (
     MOST_COUNTED,
     MOST_PIECES,
+    PIECE_SHARES,
     SHORT,
     WORTH,
     is_unspaced,
     pair_key,
     piece_keys,
-    piece_share,
     title_key,
 )
+from classmark.engine.intrinsics import empty, handle_on, zeros
 from classmark.engine.text.keyword_table import KeywordTable, build_table, find
 from classmark.engine.text.tokeniser import grown
 from classmark.engine.text.vocabulary import Vocabulary
@@ -65,22 +67,14 @@ class KeywordCounts:
         return ("" if self.unspaced[pair] else " ").join(map(self.vocabulary.spell, self.pairs[pair]))
 
 
-@kernel
-def _unspaced_words(words: Vocabulary) -> NDArray[np.bool_]:
-    unspaced = np.empty(len(words.hashes), np.bool_)
-    for number in range(len(unspaced)):
-        unspaced[number] = is_unspaced(words.spellings, words.edges[number], words.edges[number + 1])
-    return unspaced
-
-
-@kernel
 def _ends_pair(words: Vocabulary, unspaced: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """For each word of each text: whether it makes a pair with the word before."""
-    paired = np.zeros(len(words.numbers), np.bool_)
-    for entry in range(len(words.starts) - 1):
-        for at in range(words.starts[entry] + 1, words.starts[entry + 1]):
-            is_short = words.lengths[entry] <= SHORT
-            paired[at] = is_short or (unspaced[words.numbers[at - 1]] and unspaced[words.numbers[at]])
+    sizes = np.diff(words.starts)
+    paired = np.repeat(words.lengths <= SHORT, sizes)
+    if unspaced.any():
+        alone = unspaced[words.numbers]
+        paired[1:] |= alone[:-1] & alone[1:]
+    paired[words.starts[:-1][sizes > 0]] = False
     return paired
 
 
@@ -100,16 +94,17 @@ def _useful_pairs(
 def _keys(words: Vocabulary, pairs: NDArray[np.int32]) -> Any:
     """The keys of words, title words and pairs; then each word's pieces, as the parts of a sparse matrix."""
     size = len(words.hashes)
-    keys = np.empty(2 * size + len(pairs), np.uint64)
+    keys = empty(2 * size + len(pairs), np.uint64)
     for pair in range(len(pairs)):
         keys[2 * size + pair] = pair_key(words.hashes[pairs[pair, 0]], words.hashes[pairs[pair, 1]])
-    pieces, starts, shares = np.empty(0, np.uint64), np.zeros(size + 1, np.int32), np.empty(size, np.float32)
+    pieces, starts, count = empty(0, np.uint64), zeros(size + 1, np.int32), 0
     for word in range(size):
         keys[word], keys[size + word] = words.hashes[word], title_key(words.hashes[word])
-        pieces = grown(pieces, starts[word] + MOST_PIECES)
-        count = piece_keys(words.spellings, words.edges[word], words.edges[word + 1], pieces[starts[word] :])
-        starts[word + 1], shares[word] = starts[word] + count, piece_share(count)
-    return keys, pieces[: starts[size]], starts, shares
+        pieces = grown(pieces, count + MOST_PIECES)
+        count = starts[word + 1] = piece_keys(
+            words.spellings, words.edges[word], words.edges[word + 1], pieces, count
+        )
+    return keys, pieces[:count], starts
 
 
 @kernel
@@ -117,8 +112,8 @@ def _worth(
     words: Vocabulary, paired: NDArray[np.bool_], pairs: KeywordTable, keywords: int, room: int
 ) -> Any:
     size, texts = len(words.hashes), len(words.starts) // 2
-    columns, values = np.empty(room, np.int32), np.empty(room, np.float32)
-    starts, seen = np.zeros(texts + 1, np.int32), np.zeros(keywords, np.int32)
+    columns, values = empty(room, np.int32), empty(room, np.float32)
+    starts, seen = zeros(texts + 1, np.int32), zeros(keywords, np.int32)
     end = 0
     for text in range(texts):
         for at in range(words.starts[2 * text], words.starts[2 * text + 2]):
@@ -142,21 +137,22 @@ def _worth(
 
 
 def count_keywords(words: Vocabulary) -> KeywordCounts:
-    unspaced = _unspaced_words(words)
+    unspaced = unwrap(is_unspaced)(words.spellings, words.edges[:-1], words.edges[1:])  # the stage, on arrays
     paired = _ends_pair(words, unspaced)
     room = len(words.numbers) + int(np.diff(words.starts)[::2].sum()) + int(np.count_nonzero(paired))
     if room > MOST_OCCURRENCES:
         raise ClassmarkError(f"The texts hold over {MOST_OCCURRENCES:,} keywords in all. Train on a sample.")
     pairs = _useful_pairs(words, paired, unspaced)
-    whole, pieces, starts, shares = _keys(words, pairs)
+    whole, pieces, starts = _keys(handle_on(words), pairs)
+    sizes = np.diff(starts)
     distinct, columns = np.unique(pieces, return_inverse=True)
     keys = np.concatenate([whole, distinct])
     pair_table = build_table(whole[2 * len(words.hashes) :])
     worth = sparse.csr_array(
-        _worth(words, paired, pair_table, len(keys), room), (len(words.starts) // 2, len(keys))
+        _worth(handle_on(words), paired, pair_table, len(keys), room), (len(words.starts) // 2, len(keys))
     )
     shared = sparse.csr_array(
-        (np.repeat(shares, np.diff(starts)), (columns + len(whole)).astype(np.int32), starts),
+        (np.repeat(PIECE_SHARES[sizes], sizes), (columns + len(whole)).astype(np.int32), starts),
         (len(words.hashes), len(keys)),
     )
     shared.resize(len(keys), len(keys))
@@ -186,9 +182,9 @@ def _class_frequencies(
     starts: Any, columns: Any, by_class: Any, primary: Any, prior: Any, keywords: int
 ) -> Any:
     """For each keyword: the texts that hold it, and two sums over classes that give its power."""
-    frequency, within = np.zeros(keywords), np.zeros(keywords, np.int32)
-    surprise, covered = np.zeros(keywords), np.zeros(keywords)
-    met, count = np.empty(keywords + 1, np.int32), 0
+    frequency, within = zeros(keywords, np.float64), zeros(keywords, np.int32)
+    surprise, covered = zeros(keywords, np.float64), zeros(keywords, np.float64)
+    met, count = empty(keywords + 1, np.int32), 0
     for place, text in enumerate(by_class):
         for entry in range(starts[text], starts[text + 1]):
             met[count] = columns[entry]
@@ -238,15 +234,9 @@ def _with_pieces(counts: KeywordCounts, frequency: NDArray[np.float64]) -> NDArr
     return affordable
 
 
-@kernel
-def _lengths(starts: Any, columns: Any, worth: Any, squares: Any) -> NDArray[np.float32]:
-    lengths = np.empty(len(starts) - 1, np.float32)
-    for text in range(len(lengths)):
-        total = 0.0
-        for entry in range(starts[text], starts[text + 1]):
-            total += worth[entry] ** 2 * squares[columns[entry]]
-        lengths[text] = np.sqrt(total) if total > 0 else 1
-    return lengths
+def _lengths(worth: sparse.csr_array, squares: NDArray[np.float32]) -> NDArray[np.float32]:
+    totals = sparse.csr_array((worth.data**2, worth.indices, worth.indptr), worth.shape) @ squares
+    return np.where(totals > 0, np.sqrt(totals), np.float32(1))
 
 
 def span_space(counts: KeywordCounts, primary: NDArray[np.int32], rows: NDArray[np.intp]) -> Space:
@@ -272,7 +262,7 @@ def span_space(counts: KeywordCounts, primary: NDArray[np.int32], rows: NDArray[
     words = slice(counts.first_title_word)
     squares[words] = np.where(np.diff(own.indptr)[words], squares[words], unknown_square)
     worth = counts.worth
-    lengths = _lengths(worth.indptr, worth.indices, worth.data, squares)
+    lengths = _lengths(worth, squares)
     texts = worth @ features
     texts.data /= np.repeat(lengths, np.diff(texts.indptr))
     return Space(keywords, frequency, claims, features, squares, unknown_square, texts, lengths)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from classmark.engine.compiled import inline, kernel
-from classmark.engine.intrinsics import prefetch
+from classmark.engine.intrinsics import empty, prefetch
 
 Matrix = NDArray[np.float32]
 F, U = np.float32, np.uint64
@@ -36,7 +36,7 @@ def _push(weights: Matrix, columns: Any, values: Any, steps: NDArray[np.float32]
 
 
 @inline
-def _score(weights: Matrix, flat: Any, columns: Any, values: Any, scores: NDArray[np.float32]) -> np.float32:
+def _score(weights: Matrix, columns: Any, values: Any, scores: NDArray[np.float32]) -> np.float32:
     """Fill `scores`, and return the text's squared length."""
     width = len(scores)
     square = F(BIAS * BIAS)
@@ -45,7 +45,7 @@ def _score(weights: Matrix, flat: Any, columns: Any, values: Any, scores: NDArra
     for entry in range(len(columns)):
         coming = np.int64(columns[U(min(entry + _AHEAD, len(columns) - 1))]) * width
         for line in range(0, width, 16):
-            prefetch(flat, coming + line)
+            prefetch(weights, coming + line)
         feature, value = U(columns[U(entry)]), values[U(entry)]
         square += value * value
         for index in range(width):
@@ -56,8 +56,8 @@ def _score(weights: Matrix, flat: Any, columns: Any, values: Any, scores: NDArra
 @kernel
 def _descend(parts: Any, order: Any, targets: Any, duals: Matrix, weights: Matrix, replay: bool) -> None:
     starts, all_columns, all_values = parts
-    width, flat = weights.shape[1], weights.ravel()
-    steps, moved = np.empty(width, np.float32), np.empty(width + 1, np.int32)
+    width = weights.shape[1]
+    steps, moved = empty(width, np.float32), empty(width + 1, np.int32)
     for text in order:
         columns, values = (
             all_columns[starts[text] : starts[text + 1]],
@@ -66,7 +66,7 @@ def _descend(parts: Any, order: Any, targets: Any, duals: Matrix, weights: Matri
         if replay:
             _push(weights, columns, values, duals[text], moved)
             continue
-        square = _score(weights, flat, columns, values, steps)
+        square = _score(weights, columns, values, steps)
         for index in range(width):
             target, dual = F(targets[text, index]), duals[text, index]
             wanted = dual + (target - steps[index] - dual * F(0.5 / COST)) / (square + F(0.5 / COST))

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.engine.classifier import ClassKeywords, Explanation, Step
-from classmark.engine.compiled import Handle, handle_on
 from classmark.engine.distance import entropy
+from classmark.engine.fitted.features import REACH
+from classmark.engine.intrinsics import handle_on
 from classmark.engine.modelfile import Section
 from classmark.engine.result import NO_CLASS, WIDE_DECISION, Decisions, Ranking, undecided
 from classmark.engine.subjects.names import NameIndex, starts_of
-from classmark.engine.subjects.ranking import CANDIDATES, Thresholds, new_workspace, rank_texts
-from classmark.engine.subjects.scanning import REACH
+from classmark.engine.subjects.ranking import CANDIDATES, Thresholds, Workspace, new_workspace, rank_texts
 from classmark.engine.subjects.tables import (
     FEATURES,
     PER_TEXT,
@@ -48,7 +48,7 @@ class Subjects:
     thresholds: Thresholds
     spellings: NDArray[np.uint8]  # a line for each keyword, empty unless it is a whole word
     # Workspaces not in use. A call takes one, so there are only ever as many as calls at once.
-    _idle: list[Handle] = field(default_factory=list, init=False, repr=False)
+    _idle: list[Workspace] = field(default_factory=list, init=False, repr=False)
 
     def rank(
         self,
@@ -62,11 +62,11 @@ class Subjects:
         assert not heads or len(heads) == len(bodies)
         decisions, ranking = undecided(len(bodies), WIDE_DECISION), Ranking.blank(len(bodies), top)
         try:
-            handle = self._idle.pop()
+            space = self._idle.pop()
         except IndexError:
-            handle = handle_on(new_workspace(self.tables, self.names, self.ranker, self.thresholds))
-        rank_texts(handle, id(bodies), id(heads) if heads else 0, decisions, ranking, features)
-        self._idle.append(handle)
+            space = handle_on(new_workspace(self.tables, self.names, self.ranker, self.thresholds))
+        rank_texts(space, id(bodies), id(heads) if heads else 0, decisions, ranking, features)
+        self._idle.append(space)
         return decisions, ranking
 
     def decide(self, texts: Sequence[object], titles: Sequence[object] | None) -> Decisions:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from classmark.engine.compiled import inline, kernel
 from classmark.engine.distance import posterior
-from classmark.engine.intrinsics import prefetch
+from classmark.engine.intrinsics import empty, prefetch, zeros
 from classmark.engine.subjects.tables import TOPICS, Floats, dot
 from classmark.engine.text.tokeniser import grown
 
@@ -53,9 +53,9 @@ def _best_first(subjects: Any, claims: Floats, count: int, wanted: int) -> None:
 @kernel
 def count_together(holders: Parts, labels: Parts, favour: Floats, width: int) -> Parts:
     """For each row of `holders`, which lists texts: their `width` commonest subjects, times `favour`."""
-    counts, claims = np.zeros(len(favour), np.float32), np.empty(len(favour), np.float32)
-    met, starts = np.empty(len(favour) + 1, np.int32), np.zeros(len(holders.starts), np.int64)
-    subjects, together = np.empty(0, np.int32), np.empty(0, np.float32)
+    counts, claims = zeros(len(favour), np.float32), empty(len(favour), np.float32)
+    met, starts = empty(len(favour) + 1, np.int32), zeros(len(holders.starts), np.int64)
+    subjects, together = empty(0, np.int32), empty(0, np.float32)
     for row in range(len(starts) - 1):
         found = 0
         for text in holders.columns[holders.starts[row] : holders.starts[row + 1]]:
@@ -79,9 +79,9 @@ def count_together(holders: Parts, labels: Parts, favour: Floats, width: int) ->
 @kernel
 def fit_sparse(order: Any, texts: Parts, named: Parts, labels: Parts, pattern: Parts, bias: Floats) -> Floats:
     """A weight for each entry of `pattern`. A text's rivals are the subjects that its keywords touch."""
-    weights, squares = np.zeros(len(pattern.columns), np.float32), np.zeros(len(pattern.columns), np.float32)
-    sums, seen = np.zeros(len(bias), np.float32), np.zeros(len(bias), np.uint8)
-    touched, shares = np.empty(len(bias) + 1, np.int32), np.empty(len(bias) + 1, np.float32)
+    weights, squares = zeros(len(pattern.columns), np.float32), zeros(len(pattern.columns), np.float32)
+    sums, seen = zeros(len(bias), np.float32), zeros(len(bias), np.uint8)
+    touched, shares = empty(len(bias) + 1, np.int32), empty(len(bias) + 1, np.float32)
     for text in order:
         count, keywords = 0, range(texts.starts[text], texts.starts[text + 1])
         for at in keywords:
@@ -138,11 +138,11 @@ def fit_dense(
     order: Any, texts: Parts, labels: Parts, drawn: Any, keywords: Floats, subjects: Floats
 ) -> None:
     """Fit the vectors in place. Each subject of a text must beat some others, taken in turn from `drawn`."""
-    keyword_squares = np.zeros(len(keywords), np.float32)
-    subject_squares = np.zeros(len(subjects), np.float32)
-    topics, slope = np.zeros(TOPICS + 1, np.float32), np.zeros(TOPICS + 1, np.float32)
-    rivals = np.empty(len(subjects) + _NEGATIVES, np.int32)
-    odds = np.empty(len(rivals), np.float32)
+    keyword_squares = zeros(len(keywords), np.float32)
+    subject_squares = zeros(len(subjects), np.float32)
+    topics, slope = zeros(TOPICS + 1, np.float32), zeros(TOPICS + 1, np.float32)
+    rivals = empty(len(subjects) + _NEGATIVES, np.int32)
+    odds = empty(len(rivals), np.float32)
     for turn, text in enumerate(order):
         own = labels.starts[text + 1] - labels.starts[text]
         held = range(texts.starts[text], texts.starts[text + 1])

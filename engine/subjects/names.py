@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.engine.compiled import inline, kernel, whole
-from classmark.engine.intrinsics import prefetch
+from classmark.engine.intrinsics import empty, prefetch
 from classmark.engine.text.keyword_table import KeywordTable, bucket_of, build_table, find
 from classmark.engine.text.tokens import Bytes, character_size, hash_span
 from classmark.engine.text.vocabulary import Vocabulary, read_vocabulary
@@ -186,9 +186,9 @@ def name_strength(features: NDArray[np.float32]) -> np.float32:
 @kernel
 def _beginnings(words: Vocabulary) -> Any:
     """The key of each beginning by which a word may be matched, whose it is, and the words' lengths."""
-    lengths, stops = np.empty(len(words.hashes), np.uint8), np.empty(LONGEST + 1, np.int64)
-    keys = np.empty(len(lengths) * (_LONGEST_ENDING + 1), np.uint64)
-    owners, count = np.empty(len(keys), np.int32), 0
+    lengths, stops = empty(len(words.hashes), np.uint8), empty(LONGEST + 1, np.int64)
+    keys = empty(len(lengths) * (_LONGEST_ENDING + 1), np.uint64)
+    owners, count = empty(len(keys), np.int32), 0
     for word in range(len(lengths)):
         lengths[word] = length = find_stops(words.spellings, words.edges[word], words.edges[word + 1], stops)
         least = max(min(length, _SHORTEST), length - _LONGEST_ENDING, (3 * length + 4) // 5)

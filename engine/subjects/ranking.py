@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.engine.compiled import Handle, inline, kernel, whole
+from classmark.engine.compiled import inline, kernel, whole
 from classmark.engine.distance import direction, largest
 from classmark.engine.fitted.features import WORTH
 from classmark.engine.intrinsics import add_narrow, add_wide, prefetch, text_at
@@ -367,13 +367,12 @@ def _answer(
 
 @kernel
 def rank_texts(
-    handle: Handle, texts: int, titles: int, decisions: Decisions, ranking: Any, features: Any
+    space: Workspace, texts: int, titles: int, decisions: Decisions, ranking: Any, features: Any
 ) -> None:
     """Fill `undecided` records and a blank ranking; and `features` of each one ranked, unless it is empty.
 
     `texts` and `titles` are ids of tuples that are free of markup. `titles` may be 0.
     """
-    space = handle.held
     for text in range(len(decisions)):
         fields = text_at(titles, text) if titles else (0, 0, 0), text_at(texts, text)
         _answer(space, fields, text, decisions[text], ranking, features)

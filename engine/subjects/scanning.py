@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.engine.compiled import inline, kernel
-from classmark.engine.fitted.features import MOST_COUNTED, READ_LIMIT, WORTH, is_unspaced, pair_key
-from classmark.engine.intrinsics import prefetch, text_at
+from classmark.engine.fitted.features import MOST_COUNTED, REACH, READ_LIMIT, WORTH, is_unspaced, pair_key
+from classmark.engine.intrinsics import empty, prefetch, text_at, zeros
 from classmark.engine.subjects.names import (
     NAME_FEATURES,
     NameIndex,
@@ -28,8 +28,6 @@ from classmark.engine.text.alphabet import Alphabet, alphabet
 from classmark.engine.text.keyword_table import filled_table, find, insert
 from classmark.engine.text.tokeniser import grown
 from classmark.engine.text.tokens import (
-    LONGEST_WORD,
-    PAGE,
     PAGE_BYTES,
     Text,
     hash_span,
@@ -39,7 +37,6 @@ from classmark.engine.text.tokens import (
 
 U = np.uint64
 
-REACH = READ_LIMIT + PAGE + LONGEST_WORD  # the last page may begin just under the limit
 MOST_WORDS = 2 * REACH  # of title and text together
 _PREFIXES = (4, 6, 9)  # characters
 _PAIRED_BY = 6  # the prefix that stands for a word in a pair
@@ -167,10 +164,10 @@ def counted_again(count: int, key: int, scanned: Scanned) -> int:
 @kernel
 def survey(scanner: Scanner, texts: int, titles: int, count: int) -> Any:
     """A batch's distinct keys; then, as the parts of sparse matrices, its keywords and named subjects."""
-    keys, counts = np.empty(0, np.uint64), np.zeros(_MOST_SURVEYED, np.uint8)
+    keys, counts = empty(0, np.uint64), zeros(_MOST_SURVEYED, np.uint8)
     table, distinct = filled_table(keys, 0), 0
-    starts, columns, worth = np.zeros(count + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32)
-    firsts, named, strengths = np.zeros(count + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32)
+    starts, columns, worth = zeros(count + 1, np.int64), empty(0, np.int32), empty(0, np.float32)
+    firsts, named, strengths = zeros(count + 1, np.int64), empty(0, np.int32), empty(0, np.float32)
     for text in range(count):
         scanned, end = scan(scanner, text_at(titles, text), text_at(texts, text)), starts[text]
         if len(keys) < min(distinct + scanned.keys, _MOST_SURVEYED):

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.examples import HeldOut, folds
-from classmark.engine.fitted.features import READ_LIMIT
+from classmark.engine.fitted.features import REACH, READ_LIMIT
 from classmark.engine.result import MOST_SUBJECTS, NO_CLASS
 from classmark.engine.subjects.calibration import (
     Mask,
@@ -26,7 +26,7 @@ from classmark.engine.subjects.calibration import (
 from classmark.engine.subjects.classifier import Subjects
 from classmark.engine.subjects.names import index_names, starts_of
 from classmark.engine.subjects.ranking import CANDIDATES, Thresholds
-from classmark.engine.subjects.scanning import IS_PAIR, REACH, new_scanner, survey
+from classmark.engine.subjects.scanning import IS_PAIR, new_scanner, survey
 from classmark.engine.subjects.tables import FEATURES, IS_UNSEEN, Floats, Tables, frozen
 from classmark.engine.subjects.vectors import Rows, Surveyed, learn_tables
 from classmark.engine.taxonomy import Taxonomy, is_uri

@@ -7,9 +7,9 @@ slots; a slot holds 40 bits of the hash above the row plus one, and zero when em
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.engine.compiled import inline, kernel, whole
+from classmark.engine.compiled import allocating, inline, kernel, whole
 from classmark.engine.errors import ClassmarkError
-from classmark.engine.intrinsics import match_four, trailing_zeros
+from classmark.engine.intrinsics import empty, match_four, zeros
 
 KeywordTable = NDArray[np.uint64]
 
@@ -27,13 +27,11 @@ def bucket_of(table: KeywordTable, key: np.uint64) -> np.uint64:
 def find(table: KeywordTable, key: np.uint64) -> int:
     """The row of `key`, or -1. Nearly always one pass, with no branch that is hard to predict."""
     bucket = bucket_of(table, key)
-    tag = key << _ROW_BITS >> _ROW_BITS
     while True:
-        matches = match_four(table, bucket, tag, _ROW_BITS)
+        found = match_four(table, bucket, key, _ROW_BITS)
         # One test, where two would be two branches: the key is here, or the last slot is empty.
-        if matches & U(0b10001111):
-            slot = table[bucket + U(trailing_zeros(matches) & 3)]
-            return whole(slot & U(MOST_KEYWORDS + 1) & -U((matches & U(15)) != 0)) - 1
+        if found + (table[bucket + U(3)] == U(0)):
+            return whole(found - 1)
         bucket = bucket + U(4) if bucket + U(4) < U(len(table)) else U(0)
 
 
@@ -46,10 +44,10 @@ def insert(table: KeywordTable, key: np.uint64, row: int) -> None:
     table[slot] = (key << _ROW_BITS) | U(row + 1)
 
 
-@kernel
+@allocating
 def filled_table(keys: NDArray[np.uint64], room: int) -> KeywordTable:
     """`build_table` for kernels, with `room` for that many keys in all."""
-    table = np.zeros(4 * (room * 2 // 3 + 2), np.uint64)
+    table = zeros(4 * (room * 2 // 3 + 2), np.uint64)
     for row in range(len(keys)):
         insert(table, keys[row], row)
     return table
@@ -64,7 +62,7 @@ def build_table(keys: NDArray[np.uint64]) -> KeywordTable:
 
 @kernel
 def find_rows(table: KeywordTable, keys: NDArray[np.uint64]) -> NDArray[np.int32]:
-    rows = np.empty(len(keys), np.int32)
+    rows = empty(len(keys), np.int32)
     for index in range(len(keys)):
         rows[index] = find(table, keys[index])
     return rows

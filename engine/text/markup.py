@@ -9,8 +9,10 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 from html.entities import html5
+from inspect import unwrap
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +22,8 @@ from classmark.engine.text.tokens import Text, character_at
 
 _ENTITY = re.compile(r"&(#?[0-9A-Za-z]{1,32};)")
 _UNSETTLED = 64  # characters before a cut, which may have split an entity or a letter from its accents
+_SLOTS = 4096
+_NO, _IF_CLOSED, _MAYBE = range(3)  # whether something is markup. <IBM> is, only in a text with end tags.
 
 
 def _names(listed: str) -> frozenset[str]:
@@ -156,39 +160,80 @@ def _plain(text: str, limit: int) -> str:
 
 
 @inline
-def _opens_markup(text: Text, index: int) -> bool:
+def _next_slot(slot: int, character: int) -> int:
+    return (slot * 37 + (character | 32)) & (_SLOTS - 1)
+
+
+_MAY_BE_HTML = np.zeros(_SLOTS, np.bool_)  # by a hash of the name
+_MAY_BE_HTML[[reduce(unwrap(_next_slot), name.encode(), 0) for name in _HTML]] = True
+
+
+@inline
+def _after_name(text: Text, start: int) -> int:
+    """Whether a tag that is not HTML's shows itself by an attribute or a closing slash."""
+    for index in range(start, text[1]):
+        character = character_at(text, index)
+        if character == 61 or (character == 62 and character_at(text, index - 1) == 47):  # = />
+            return _MAYBE
+        if character == 60 or character == 62:
+            return _IF_CLOSED
+    return _NO
+
+
+@inline
+def _opens_markup(text: Text, index: int) -> int:
     """Whether a tag or entity may begin here: a name, then what can follow one."""
-    opener = character_at(text, index)
+    opener, slot = character_at(text, index), 0
     for after in range(index + 1, min(index + 40, text[1])):
         character = character_at(text, after)
-        if 97 <= (character | 32) <= 122:
-            continue
-        if after == index + 1:
-            return character == 35 if opener == 38 else character in (33, 47, 63)  # &# <! </ <?
-        if 48 <= character <= 58 or character in (45, 46, 95):  # digits : - . _
-            continue
-        return character == 59 if opener == 38 else character <= 32 or character in (47, 62)  # ; / >
-    return opener == 60 and index + 40 <= text[1]
+        if not 97 <= (character | 32) <= 122:
+            if after == index + 1:  # &# <! </ <?
+                is_sign = character == 35 if opener == 38 else character == 33 or character | 16 == 63
+                return _MAYBE if is_sign else _NO
+            if not (45 <= character <= 58 or character == 95) or character == 47:  # - . digits : _
+                if opener == 38:
+                    return _MAYBE if character == 59 else _NO  # ;
+                if character > 32 and character != 47 and character != 62:  # / >
+                    return _NO
+                return _MAYBE if _MAY_BE_HTML[slot] else _after_name(text, after)
+        slot = _next_slot(slot, character)
+    return _MAYBE if opener == 60 and index + 40 <= text[1] else _NO
+
+
+@inline
+def _holds_suspect(address: int, start: int, end: int, item: Any) -> bool:
+    """Whether there is a <, an & or a loose accent, in a loop that takes many characters a step."""
+    found = item(0)
+    for index in range(start, end):
+        character = peek(address, index, item)
+        found = item(found | (character == 60) | (character == 38) | (0x300 <= character < 0x370))
+    return bool(found)
+
+
+@inline
+def _closes_any(text: Text) -> bool:
+    found = False
+    for index in range(text[1] - 1):
+        found |= (character_at(text, index) == 60) & (character_at(text, index + 1) == 47)  # </
+    return found
 
 
 @inline
 def needs_cleaning(text: Text, start: int, end: int) -> bool:
-    for block in range(start, end, 256):
-        size = min(256, end - block)
-        if text[2] <= 1:
-            suspects = np.uint8(0)
-            for offset in range(size):
-                byte = peek(text[0] + block, offset, np.uint8)
-                suspects = np.uint8(suspects | (byte == 60) | (byte == 38))
-            if not suspects:
-                continue
-        for index in range(block, block + size):
+    verdict = _NO
+    for first in range(start, end, 256):
+        last = min(first + 256, end)
+        if text[2] <= 1 and not _holds_suspect(text[0], first, last, np.uint8):
+            continue
+        if text[2] == 2 and not _holds_suspect(text[0], first, last, np.uint16):
+            continue
+        for index in range(first, last):
             character = character_at(text, index)
-            if (character == 60 or character == 38) and _opens_markup(text, index):
+            if character == 60 or character == 38:
+                verdict = max(verdict, _opens_markup(text, index))
+            if verdict == _MAYBE or 0x300 <= character < 0x370:  # loose accents, which may come in any order
                 return True
-            if 0x300 <= character < 0x370:  # loose accents, which may come in any order
-                return True
-    return False
+    return verdict == _IF_CLOSED and _closes_any(text)
 
 
 @kernel

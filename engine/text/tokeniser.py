@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.engine.compiled import kernel
-from classmark.engine.intrinsics import text_at
+from classmark.engine.compiled import allocating, kernel
+from classmark.engine.intrinsics import empty, text_at, zeros
 from classmark.engine.text.alphabet import LAST_CHARACTER, Alphabet, alphabet
 from classmark.engine.text.markup import plain_texts
 from classmark.engine.text.tokens import PAGE_BYTES, character_at, read_page
@@ -29,12 +29,12 @@ class Word(NamedTuple):
     end: int
 
 
-@kernel
+@allocating
 def grown(array: NDArray[Any], size: int) -> NDArray[Any]:
     """`array`, or a longer copy of it that holds `size` items."""
     if size <= len(array):
         return array
-    longer = np.empty(2 * size, array.dtype)
+    longer = empty(2 * size, array.dtype)
     for index in range(len(array)):  # a slice assignment takes numba seconds to compile
         longer[index] = array[index]
     return longer
@@ -42,10 +42,10 @@ def grown(array: NDArray[Any], size: int) -> NDArray[Any]:
 
 @kernel
 def _hash_words(batch: int, count: int, letters: Alphabet) -> Any:
-    page, edges = np.empty(PAGE_BYTES, np.uint8), np.empty(PAGE_BYTES, np.uint32)
-    found = np.empty(PAGE_BYTES // 2, np.uint64)
-    hashes = np.empty(0, np.uint64)
-    starts = np.zeros(count + 1, np.int64)
+    page, edges = empty(PAGE_BYTES, np.uint8), empty(PAGE_BYTES, np.uint32)
+    found = empty(PAGE_BYTES // 2, np.uint64)
+    hashes = empty(0, np.uint64)
+    starts = zeros(count + 1, np.int64)
     total = 0
     for index in range(count):
         text = text_at(batch, index)
@@ -69,11 +69,11 @@ def hash_words(texts: Iterable[object]) -> Words:
 @kernel
 def _locate_words(batch: int, position: int, letters: Alphabet) -> Any:
     """One page: its bytes, its words' edges in bytes and in characters, their hashes, the next page."""
-    page, edges = np.empty(PAGE_BYTES, np.uint8), np.empty(PAGE_BYTES, np.uint32)
-    hashes = np.empty(PAGE_BYTES // 2, np.uint64)
+    page, edges = empty(PAGE_BYTES, np.uint8), empty(PAGE_BYTES, np.uint32)
+    hashes = empty(PAGE_BYTES // 2, np.uint64)
     text = text_at(batch, 0)
     words, end = read_page(text, position, letters, page, edges, hashes)
-    spans = np.empty(2 * words, np.int64)
+    spans = empty(2 * words, np.int64)
     edge = size = 0
     for index in range(position, end):
         character = min(character_at(text, index), LAST_CHARACTER)

@@ -5,12 +5,12 @@ from numpy.typing import NDArray
 
 from classmark.engine.compiled import inline, whole
 from classmark.engine.intrinsics import (
+    bitmap_unlike,
     count_ones,
     load_eight,
-    nonzero_bitmap,
     peek,
     store_eight,
-    trailing_zeros,
+    store_offsets,
 )
 from classmark.engine.text.alphabet import LAST_CHARACTER, LONGEST_FOLD, Alphabet
 
@@ -22,9 +22,15 @@ PAGE = 1024  # characters, and then on to the end of the word
 LONGEST_WORD = 128  # characters past a page's end, after which the word is cut
 PAGE_BYTES = (PAGE + LONGEST_WORD) * LONGEST_FOLD + 128  # with room for the widest load past the end
 STEM = 5  # characters
+SEEN_AT_ONCE = 63  # bytes
 
 U = np.uint64  # unsigned indices spare numba its check for negative ones
 _ODD_1, _ODD_2 = U(0x9E3779B97F4A7C15), U(0xD6E8FEB86659FD93)
+# By byte: where its bits are set, a byte for each.
+_SET_BITS = np.array(
+    [int.from_bytes([bit for bit in range(8) if byte >> bit & 1], "little") for byte in range(256)], U
+)
+_KEPT = np.array([(1 << 8 * min(max(length, 0), 8)) - 1 for length in range(-8, 17)], U)  # by length + 8
 
 
 @inline
@@ -69,9 +75,9 @@ def fold(text: Text, start: int, end: int, letters: Alphabet, page: Bytes) -> in
             first = whole(letters.starts[character])
             length = whole(letters.starts[character + U(1)]) - first
             store_eight(page, size, load_eight(letters.folded, first))
-            if length > 8:
-                for offset in range(8, length, 8):
-                    store_eight(page, size + offset, load_eight(letters.folded, first + offset))
+            while length > 8:
+                size, first, length = size + 8, first + 8, length - 8
+                store_eight(page, size, load_eight(letters.folded, first))
             size += length
     for offset in range(0, 72, 8):
         store_eight(page, size + offset, U(0))
@@ -84,16 +90,14 @@ def find_words(page: Bytes, size: int, edges: Edges) -> int:
     found = 0
     carry = U(0)
     for block in range(0, size + 1, 64):
-        letters = nonzero_bitmap(page, block)
+        letters = bitmap_unlike(page, block, 0xFF, 0)
         changes = letters ^ ((letters << U(1)) | carry)
         carry = letters >> U(63)
-        count = count_ones(changes)
-        # Eight at a time, needed or not: the spare ones are overwritten, and the loop's end is predictable.
-        for group in range(found, found + count, 8):
-            for offset in range(8):
-                edges[U(group + offset)] = block + trailing_zeros(changes)
-                changes &= changes - U(1)
-        found += count
+        # Eight at a time, needed or not: the spare ones are overwritten, and no branch depends on the text.
+        for offset in range(0, 64, 8):
+            some = changes >> U(offset) & U(0xFF)
+            store_offsets(edges, found, block + offset, _SET_BITS[some])
+            found += count_ones(some)
     return found // 2
 
 
@@ -109,21 +113,22 @@ def mix(seed: np.uint64, value: np.uint64) -> np.uint64:
 
 
 @inline
-def _load_up_to_eight(page: Bytes, start: int, length: int) -> np.uint64:
-    half = U(4 * max(0, min(length, 8)))  # shifted twice, as a shift by 64 is undefined
-    return U(load_eight(page, start) & ((U(1) << half << half) - U(1)))
+def hash_span(page: Bytes, start: int, end: int) -> np.uint64:
+    """Hash bytes with no branch for the first sixteen, which hold nearly every word."""
+    length = U(min(end - start, 16))
+    hashed = (load_eight(page, start) & _KEPT[length + U(8)]) * _ODD_1
+    hashed = mix(hashed ^ (hashed >> U(29)), load_eight(page, start + 8) & _KEPT[length])
+    while end - start > 16:
+        start += 8
+        hashed = mix(hashed, load_eight(page, start + 8) & _KEPT[U(min(end - start, 16))])
+    return hashed
 
 
 @inline
-def hash_span(page: Bytes, start: int, end: int) -> np.uint64:
-    """Hash bytes with no branch for the first sixteen, which hold nearly every word."""
-    length = end - start
-    hashed = _load_up_to_eight(page, start, length) * _ODD_1
-    hashed = mix(hashed ^ (hashed >> U(29)), _load_up_to_eight(page, start + 8, length - 8))
-    if length > 16:
-        for offset in range(16, length, 8):
-            hashed = mix(hashed, _load_up_to_eight(page, start + offset, length - offset))
-    return hashed
+def character_ends(page: Bytes, start: int, end: int) -> np.uint64:
+    """Bit n is set if one of a word's characters ends n bytes into it. It sees SEEN_AT_ONCE bytes."""
+    begun = bitmap_unlike(page, start, 0xC0, 0x80)  # in UTF-8, the bytes that continue one are 10xxxxxx
+    return U(begun & ((U(2) << U(min(end - start, SEEN_AT_ONCE))) - U(2)))
 
 
 @inline

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from classmark.engine.compiled import kernel
 from classmark.engine.errors import ClassmarkError
-from classmark.engine.intrinsics import text_at
+from classmark.engine.intrinsics import empty, text_at, zeros
 from classmark.engine.text.alphabet import Alphabet, alphabet
 from classmark.engine.text.keyword_table import MOST_KEYWORDS, filled_table, find, insert
 from classmark.engine.text.markup import plain_texts
 from classmark.engine.text.tokeniser import grown
 from classmark.engine.text.tokens import PAGE_BYTES, read_page
 
-PADDING = 24  # zero bytes after the last spelling, so that `hash_span` may read any part of one
+PADDING = 64  # zero bytes after the last spelling, for the widest load from any part of one
 
 
 class Vocabulary(NamedTuple):
@@ -38,12 +38,12 @@ class Vocabulary(NamedTuple):
 
 @kernel
 def _number_words(batch: int, count: int, limit: int, letters: Alphabet) -> Any:
-    page, edges = np.empty(PAGE_BYTES, np.uint8), np.empty(PAGE_BYTES, np.uint32)
-    found = np.empty(PAGE_BYTES // 2, np.uint64)
-    numbers, starts = np.empty(0, np.int32), np.zeros(count + 1, np.int64)
-    hashes, spellings, ends = np.empty(0, np.uint64), np.empty(PADDING, np.uint8), np.zeros(1, np.int64)
+    page, edges = empty(PAGE_BYTES, np.uint8), empty(PAGE_BYTES, np.uint32)
+    found = empty(PAGE_BYTES // 2, np.uint64)
+    numbers, starts = empty(0, np.int32), zeros(count + 1, np.int64)
+    hashes, spellings, ends = empty(0, np.uint64), empty(PADDING, np.uint8), zeros(1, np.int64)
     table = filled_table(hashes, 0)
-    lengths = np.empty(count, np.int64)
+    lengths = empty(count, np.int64)
     total = distinct = 0
     for index in range(count):
         text = text_at(batch, index)

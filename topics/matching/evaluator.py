@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.engine.compiled import inline, kernel
-from classmark.engine.intrinsics import count_ones, prefetch, trailing_zeros
+from classmark.engine.intrinsics import count_ones, empty, prefetch, trailing_zeros, zeros
 from classmark.engine.text.tokeniser import grown
 from classmark.topics.matching.graph import ALWAYS, NEAR, SHARE_BITS, SUM, Dependents, Graph
 from classmark.topics.matching.terms import Hits
@@ -77,7 +77,7 @@ class Places(NamedTuple):
     earlier_hits: NDArray[np.int32]  # by hit
     documents: NDArray[np.uint64]  # by hit: its document's bit
     segment_starts: NDArray[np.int64]
-    ends: NDArray[np.int64]  # by word: the latest search in which a term ended there
+    ends: NDArray[np.int64]  # by word: the latest search in which a term ended there, from 1
 
 
 @inline
@@ -141,10 +141,9 @@ def evaluate(
 ) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
     """Document d meets `outputs[starts[d]:starts[d + 1]]`. `passed` is (documents, class tests)."""
     first_output = len(graph.kinds) - len(graph.outputs)
-    ends = np.full(segment_starts[-1], -1, np.int64)
-    places = Places(hits, np.empty(len(hits), np.int32), np.empty(len(hits), U), segment_starts, ends)
-    starts, outputs = np.zeros(len(passed) + 1, np.int64), np.empty(0, np.int32)
-    cursors = np.empty(BLOCK, np.int64)
+    ends = zeros(segment_starts[-1], np.int64)
+    places = Places(hits, empty(len(hits), np.int32), empty(len(hits), U), segment_starts, ends)
+    starts, outputs = zeros(len(passed) + 1, np.int64), empty(0, np.int32)
     hit = 0
     for first in range(0, len(passed), BLOCK):
         size = min(BLOCK, len(passed) - first)
@@ -152,7 +151,7 @@ def evaluate(
         hit = _set_leaves(graph, scratch, places, hit, passed[first : first + size], first + size)
         _settle(graph, dependents, scratch, places)
 
-        cursors[:] = 0
+        cursors = zeros(BLOCK, np.int64)
         _list_outputs(scratch, first_output, cursors, outputs[:0])
         for document in range(size):
             starts[first + document + 1] = starts[first + document] + cursors[document]

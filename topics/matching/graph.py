@@ -16,7 +16,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.engine.compiled import inline, kernel
+from classmark.engine.compiled import allocating, inline, kernel
+from classmark.engine.intrinsics import empty, zeros
 from classmark.topics.language.expressions import (
     Accrue,
     And,
@@ -240,12 +241,13 @@ def _nodes_are_sound(graph: Graph) -> bool:
 @kernel
 def wire(graph: Graph) -> Dependents:
     """A counting sort: one pass to count each node's edges, one to place them."""
-    starts = np.zeros(2 * len(graph.kinds) + 2, np.uint32)
-    _pass(graph, starts[2:], starts[:0], np.empty(0, np.uint8))
-    starts = np.cumsum(starts).astype(np.uint32)
-    targets, shares = np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.uint8)
+    starts = zeros(2 * len(graph.kinds) + 2, np.uint32)
+    _pass(graph, starts[2:], starts[:0], empty(0, np.uint8))
+    for run in range(1, len(starts)):
+        starts[run] += starts[run - 1]
+    targets, shares = empty(starts[-1], np.uint32), empty(starts[-1], np.uint8)
     _pass(graph, starts[1:], targets, shares)
-    busy = np.zeros(len(graph.kinds) // 64 + 1, np.uint64)
+    busy = zeros(len(graph.kinds) // 64 + 1, np.uint64)
     for node, kind in enumerate(graph.kinds):
         busy[node >> 6] |= np.uint64(kind > ANY or starts[2 * node] < starts[2 * node + 2]) << np.uint64(
             node & 63
@@ -254,9 +256,9 @@ def wire(graph: Graph) -> Dependents:
     return Dependents(starts, targets, shares, busy, check_starts, checks)
 
 
-@kernel
+@allocating
 def _checks(graph: Graph) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-    starts, checks = np.zeros(len(graph.kinds) + 1, np.uint32), np.empty(len(graph.operands), np.uint32)
+    starts, checks = zeros(len(graph.kinds) + 1, np.uint32), empty(len(graph.operands), np.uint32)
     count = 0
     for node, kind in enumerate(graph.kinds):
         if kind == ALL:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.engine.compiled import inline, kernel
+from classmark.engine.intrinsics import empty, zeros
 from classmark.topics.matching.graph import SUM, Graph
 from classmark.topics.matching.terms import Hits
 
@@ -49,9 +50,9 @@ def strengths(
 ) -> NDArray[np.float64]:
     """Beside `outputs`. A term is worth 1, and each repeat of it less. One in the title counts twice."""
     nodes, fields = len(graph.kinds), len(graph.field_roots)
-    counts, worth = np.zeros(nodes, np.int32), np.zeros(nodes, np.float32)
-    seen, work = np.zeros(2 * nodes, np.int64), (np.empty(2 * nodes, np.int64), np.empty(2 * nodes))
-    found, end = np.empty(len(outputs)), 0
+    counts, worth = zeros(nodes, np.int32), zeros(nodes, np.float32)
+    seen, work = zeros(2 * nodes, np.int64), (empty(2 * nodes, np.int64), empty(2 * nodes, np.float64))
+    found, end = empty(len(outputs), np.float64), 0
     for document in range(len(starts) - 1):
         first = end
         while end < len(hits) and hits[end]["segment"] < (document + 1) * fields:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.engine.compiled import inline, kernel
+from classmark.engine.intrinsics import empty
 from classmark.engine.text.keyword_table import KeywordTable, build_table, find
 from classmark.engine.text.tokens import mix
 from classmark.engine.text.vocabulary import Vocabulary
@@ -40,7 +41,7 @@ def _step(node: np.uint32, key: np.uint64) -> np.uint64:
 
 @kernel
 def _steps(parents: NDArray[np.uint32], keys: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    steps = np.empty(len(keys), np.uint64)
+    steps = empty(len(keys), np.uint64)
     for row in range(len(keys)):
         steps[row] = _step(parents[row], keys[row])
     return steps
@@ -51,7 +52,7 @@ def find_terms(trie: Trie, words: Vocabulary, keys: Keys) -> Hits:
     """Every occurrence of a term, or of the start of one, in the order of their last words."""
     room = 2 * len(words.numbers) + 1
     while True:
-        hits = np.empty(room, HIT)
+        hits = empty(room, HIT)
         count = _fill(hits, trie, words, keys)
         if count >= 0:
             return hits[:count]

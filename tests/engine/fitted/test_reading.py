@@ -2,13 +2,15 @@ import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import classmark
-from classmark.engine.fitted.features import READ_LIMIT
+from classmark.engine.fitted.features import MOST_PIECES, READ_LIMIT, piece_keys
 from classmark.engine.text.markup import plain_text
+from classmark.engine.text.vocabulary import PADDING
 from tests.corpus import SUBJECTS, columns, documents
 from tests.engine import reference
 
@@ -44,6 +46,13 @@ def test_kernel_agrees_with_the_plain_reference(model, wide_model, text, title):
             )
         else:
             assert not set(reference.words(plain_text(text))) & {"orbit", "planet"}
+
+
+@given(st.text("aé́жब𞤢", min_size=1, max_size=40))
+def test_a_word_has_the_pieces_of_the_plain_reference(word):
+    data, keys = word.encode(), np.zeros(MOST_PIECES + 1, np.uint64)
+    count = piece_keys(np.frombuffer(data + bytes(PADDING), np.uint8), 0, len(data), keys, 0)
+    assert keys[:count].tolist() == reference.pieces(word)
 
 
 def test_hundreds_of_classes_keep_only_their_strongest_weights(wide_model):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from classmark.engine.text.markup import plain_text
+from classmark.engine.text.markup import _plain, plain_text
 
 PROSE = [
     "We reject when p<alpha and the comet has n=3 tails, so x>y",
@@ -74,6 +74,20 @@ def test_prose_keeps_its_words_among_markup(parts):
 )
 def test_a_limit_does_not_change_what_is_markup(text, limit):
     assert plain_text(text, limit)[:limit] == plain_text(text)[:limit]
+
+
+BITS = ["<", "</", ">", "/>", " ", "=", '"', "IBM", "Acme", "br", "P", "video", "controls", "x:y", "&", "lt;"]
+
+
+@given(st.lists(st.sampled_from([*BITS, "<IBM>", "<Acme ", "</ibm>", "中", "🚀"]), max_size=12).map("".join))
+def test_the_scan_passes_only_texts_that_cleaning_would_leave_as_they_are(text):
+    assert plain_text(text) == _plain(text, 1000)
+
+
+def test_an_end_tag_past_the_limit_makes_a_tag_of_a_name_in_brackets():
+    text = "<IBM> rose" + " far" * 2000
+    assert plain_text(text, 100) is text
+    assert plain_text(text + "</IBM>", 100).startswith("  rose")
 
 
 @pytest.mark.parametrize("head", ["<style>{}</style>", '<img src="data:,{}">', "<img src={}>", "<!--{}-->"])
