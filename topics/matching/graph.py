@@ -7,11 +7,12 @@ come before it. Edges are also kept turned round, so that a node which holds can
 """
 
 from array import array
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import reduce
-from itertools import count, repeat
+from itertools import count
 from operator import or_
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,7 +70,7 @@ class GraphBuilder:
         self._breadth: dict[int, float] = {}  # a guess at how often a literal holds, a term's being 1
         self._shared: dict[bytes, int] = {}
         self._steps: dict[int, int] = {}
-        self._terms: dict[Term, int] = {}
+        self._terms: dict[Expression, int] = {}
         self._topics: dict[str, int] = {}
         self._leaves = count(UNSCOPED + 1)
         self.fields = {field: next(self._leaves) for field in TITLE_AND_TEXT}
@@ -125,8 +126,11 @@ class GraphBuilder:
         return graph
 
     def _literals(self, expressions: Sequence[Expression]) -> list[int]:
-        terms = self._terms
-        return [(type(each) is Term and terms.get(each)) or self.literal(each) for each in expressions]
+        """Nearly all are terms met before. Loops in C overlap the cache misses of finding those."""
+        found: list[Any] = list(map(self._terms.get, expressions))
+        if all(found):
+            return found
+        return [known or self.literal(each) for known, each in zip(found, expressions, strict=True)]
 
     def _term(self, term: Term) -> int:
         if term.field is not None and term.field not in self.fields:
@@ -148,8 +152,9 @@ class GraphBuilder:
             return literals.pop()
         if reduce(or_, literals) & 1:  # a OR NOT b is NOT (b AND NOT a)
             return self._all({literal ^ 1 for literal in literals}) ^ 1
-        breadth = sum(map(self._breadth.get, literals, repeat(1.0)))
-        return self._gate(ANY, sorted(literals), (), breadth)
+        operands = sorted(literals)
+        leaves = bisect_left(operands, _FIRST_GATE)
+        return self._gate(ANY, operands, (), leaves + sum(map(self._breadth.__getitem__, operands[leaves:])))
 
     def _all(self, literals: set[int]) -> int:
         if len(literals) == 1:
@@ -178,11 +183,12 @@ class GraphBuilder:
 
     def _gate(self, kind: int, operands: list[int], numbers: Sequence[int], breadth: float) -> int:
         """The one node of this kind with these operands."""
-        identity = array("I", [kind, *operands]).tobytes() + array("q", numbers).tobytes()
-        if identity not in self._shared:
-            literal = self._shared[identity] = self._append(kind, operands, numbers)
+        packed = array("I", operands), array("q", numbers)
+        identity = b"%c%b%b" % (kind, *packed)
+        if not (literal := self._shared.get(identity)):
+            literal = self._shared[identity] = self._append(kind, *packed)
             self._breadth[literal] = breadth
-        return self._shared[identity]
+        return literal
 
     def _append(self, kind: int, operands: Sequence[int], numbers: Sequence[int]) -> int:
         self._kinds.append(kind)
