@@ -172,6 +172,11 @@ def inline(function: Function) -> Function:
     return _staged(function, forceinline=True, _nrt=False)
 
 
+def outlined(function: Function) -> Function:
+    """A large stage that is called, not merged, so that its loops have the registers to themselves."""
+    return _staged(function, _nrt=False)
+
+
 def allocating(function: Function) -> Function:
     """A stage that makes arrays, which only a kernel or another such stage may call."""
     return _staged(function)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from classmark.engine.compiled import inline, kernel
+from classmark.engine.compiled import inline, kernel, outlined
 from classmark.engine.distance import direction, largest, magnitude
 from classmark.engine.fitted.features import READ_LIMIT
 from classmark.engine.fitted.reading import (
@@ -98,7 +98,7 @@ def _is_noisy(reader: Reader, start: int, primary: int) -> bool:
     return True
 
 
-@inline
+@outlined
 def _second_subject(reader: Reader, rows: int, total: float, primary: int) -> int:
     """The class of the keywords that say little for the primary one, if clear. Spoils sums and scores."""
     starts, amounts, noisy, square = reader.starts, reader.amounts, 0, F(0)

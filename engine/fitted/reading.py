@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.engine.compiled import inline, whole
+from classmark.engine.compiled import inline, outlined, whole
 from classmark.engine.distance import largest, posterior
 from classmark.engine.fitted.features import (
     MOST_COUNTED,
@@ -164,7 +164,7 @@ def queue_row(reader: Reader, place: int, row: int, amount: np.float32) -> None:
     reader.amounts[U(place)] = amount * reader.factors[U(2 * row)]
 
 
-@inline
+@outlined
 def add_queued(reader: Reader, count: int, sums: Floats) -> None:
     values, starts, amounts = reader.values, reader.starts, reader.amounts
     if len(reader.classes):
@@ -182,7 +182,7 @@ def add_queued(reader: Reader, count: int, sums: Floats) -> None:
         add_narrow(sums, reader.width - LANES, values, starts, amounts, count)
 
 
-@inline
+@outlined
 def _find_rows(reader: Reader, keys: NDArray[np.uint64], count: int) -> None:
     """Look up the first `count` keys, and leave their rows in `found`."""
     for key in range(count if len(reader.table) > _CACHED_SLOTS else 0):
@@ -203,7 +203,7 @@ def _repeat_unknown(reader: Reader, key: np.uint64, known: int) -> tuple[int, np
     return place, WORTH[count], WORTH[reader.unknown_counts[place]]
 
 
-@inline
+@outlined
 def _borrow(reader: Reader, words: int, tally: ReadSoFar) -> ReadSoFar:
     """Add the vectors of the known pieces of the page's unknown words."""
     rows, unknown, square, has_stem = tally
@@ -230,7 +230,7 @@ def _borrow(reader: Reader, words: int, tally: ReadSoFar) -> ReadSoFar:
     return ReadSoFar(rows, unknown, square, has_stem)
 
 
-@inline
+@outlined
 def count_keys(reader: Reader, words: int, keys: int, tally: ReadSoFar) -> tuple[ReadSoFar, int]:
     """Count the rows of the first `keys` keys. Also returns how many of the first `words` have none."""
     _find_rows(reader, reader.keys, keys)
@@ -268,7 +268,7 @@ def score(reader: Reader, length: np.float32) -> None:
         reader.scores[U(index)] = reader.sums[U(index)] * scale + reader.bias[U(index)]
 
 
-@inline
+@outlined
 def settle(reader: Reader, tally: ReadSoFar) -> Squared:
     """Work out the sums, the scores and the posterior from the counts. The rows of `met` stay queued."""
     known = F(0)

@@ -16,13 +16,13 @@ from typing import Any
 
 import numpy as np
 
-from classmark.engine.compiled import inline, kernel
+from classmark.engine.compiled import inline, kernel, outlined
 from classmark.engine.intrinsics import peek, text_at
 from classmark.engine.text.tokens import Text, character_at
 
 _ENTITY = re.compile(r"&(#?[0-9A-Za-z]{1,32};)")
 _UNSETTLED = 64  # characters before a cut, which may have split an entity or a letter from its accents
-_SLOTS = 4096
+_SLOTS = 2**15
 _NO, _IF_CLOSED, _MAYBE = range(3)  # whether something is markup. <IBM> is, only in a text with end tags.
 
 
@@ -211,14 +211,17 @@ def _holds_suspect(address: int, start: int, end: int, item: Any) -> bool:
 
 
 @inline
-def _closes_any(text: Text) -> bool:
-    found = False
-    for index in range(text[1] - 1):
-        found |= (character_at(text, index) == 60) & (character_at(text, index + 1) == 47)  # </
-    return found
+def _may_close(text: Text) -> bool:
+    """Whether the bytes of < and / stand a character apart, as they do in an end tag."""
+    address, step, found = text[0], max(text[2], 1), np.uint8(0)
+    for index in range((text[1] - 1) * step):
+        found = np.uint8(
+            found | (peek(address, index, np.uint8) == 60) & (peek(address + step, index, np.uint8) == 47)
+        )
+    return bool(found)
 
 
-@inline
+@outlined
 def needs_cleaning(text: Text, start: int, end: int) -> bool:
     verdict = _NO
     for first in range(start, end, 256):
@@ -233,7 +236,7 @@ def needs_cleaning(text: Text, start: int, end: int) -> bool:
                 verdict = max(verdict, _opens_markup(text, index))
             if verdict == _MAYBE or 0x300 <= character < 0x370:  # loose accents, which may come in any order
                 return True
-    return verdict == _IF_CLOSED and _closes_any(text)
+    return verdict == _IF_CLOSED and _may_close(text)
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.engine.compiled import inline, whole
+from classmark.engine.compiled import inline, outlined, whole
 from classmark.engine.intrinsics import (
     bitmap_unlike,
     count_ones,
@@ -57,7 +57,7 @@ def page_end(text: Text, start: int, letters: Alphabet) -> int:
     return end
 
 
-@inline
+@outlined
 def fold(text: Text, start: int, end: int, letters: Alphabet, page: Bytes) -> int:
     """Write the folded characters to `page`, then 72 zeros, and return their size in bytes."""
     size = 0
@@ -146,7 +146,7 @@ def skip_characters(page: Bytes, start: int, end: int, count: int) -> int:
     return start
 
 
-@inline
+@outlined
 def read_page(
     text: Text, start: int, letters: Alphabet, page: Bytes, edges: Edges, hashes: NDArray[np.uint64]
 ) -> tuple[int, int]:
