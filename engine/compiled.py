@@ -174,7 +174,7 @@ def inline(function: Function) -> Function:
 
 def outlined(function: Function) -> Function:
     """A large stage that is called, not merged, so that its loops have the registers to themselves."""
-    return _staged(function, _nrt=False)
+    return _staged(function, forceinline=False, _nrt=False)
 
 
 def allocating(function: Function) -> Function:

@@ -180,15 +180,21 @@ def _vector_adder(lanes: int) -> Callable[..., None]:
 add_narrow, add_double, add_wide = map(_vector_adder, (LANES, 2 * LANES, WIDE_LANES))
 
 
+def _call(builder: Any, name: str, returns: Any, *values: Any) -> Any:
+    kind = ir.FunctionType(returns, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+
+def _prefetch(builder: Any, address: Any) -> None:
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(3), INT(1))
+
+
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start fetching `array[index]` into the cache. Harmless out of bounds."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _pointer(context, builder, signature.args, arguments, BYTE)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, INT, INT, INT])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, INT(0), INT(3), INT(1)])
+        _prefetch(builder, _pointer(context, builder, signature.args, arguments, BYTE))
 
     return types.void(array, types.int64), generate
 
@@ -237,6 +243,24 @@ def peek(_: Any, address: Any, index: Any, item: Any) -> Any:
     return item_type(types.int64, types.int64, item), generate
 
 
+def _item(builder: Any, batch: Any, index: Any) -> Any:
+    return _call(
+        builder, "PyTuple_GetItem", BYTE.as_pointer(), builder.inttoptr(batch, BYTE.as_pointer()), index
+    )
+
+
+@intrinsic
+def prefetch_text(_: Any, batch: Any, index: Any) -> Any:
+    """Start fetching what `text_at` will give. A str's characters follow its header."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        item = _item(builder, *arguments)
+        for line in range(0, 512, 64):
+            _prefetch(builder, builder.gep(item, [LONG(line)]))
+
+    return types.void(types.int64, types.int64), generate
+
+
 @intrinsic
 def text_at(_: Any, batch: Any, index: Any) -> Any:
     """(address, length, bytes a character or 0 for ASCII) of a str in the tuple whose `id` is `batch`.
@@ -247,15 +271,8 @@ def text_at(_: Any, batch: Any, index: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         python = context.get_python_api(builder)
-
-        def call(name: str, returns: Any, *values: Any) -> Any:
-            kind = ir.FunctionType(returns, [value.type for value in values])
-            return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
-
-        item = call(
-            "PyTuple_GetItem", python.pyobj, builder.inttoptr(arguments[0], python.pyobj), arguments[1]
-        )
-        flags = call("PyType_GetFlags", python.long, python.get_type(item))
+        item = _item(builder, *arguments)
+        flags = _call(builder, "PyType_GetFlags", python.long, python.get_type(item))
         text = [cgutils.alloca_once_value(builder, LONG(0)) for _ in range(3)]
         with builder.if_then(cgutils.is_true(builder, builder.and_(flags, flags.type(_STR_SUBCLASS_FLAG)))):
             _, data, length, width, is_ascii, _ = python.string_as_string_size_and_kind(item)

@@ -28,7 +28,7 @@ from classmark.engine.fitted.reading import (
     support,
     unknown_words_matter,
 )
-from classmark.engine.intrinsics import text_at
+from classmark.engine.intrinsics import prefetch_text, text_at
 from classmark.engine.result import CLASSIFIED, LOW_CONFIDENCE, MOST_OTHERS, NO_CLASS, UNCLASSIFIED, Decisions
 from classmark.engine.text.markup import needs_cleaning
 from classmark.engine.text.tokens import Text, read_page
@@ -217,6 +217,9 @@ def decide(
     marked = 0
     for index in range(len(decisions)):
         decision = decisions[index]
+        for batch in (titles, texts):
+            if batch and index + 1 < len(decisions):
+                prefetch_text(batch, index + 1)
         title = text_at(titles, index) if titles else (0, 0, 0)
         tally, squared, decision.read = _read(reader, title, text_at(texts, index), is_plain)
         decision.primary = decision.secondary = decision.runner_up = NO_CLASS

@@ -25,7 +25,7 @@ from classmark.engine.fitted.features import (
 )
 from classmark.engine.intrinsics import LANES, WIDE_LANES, add_double, add_narrow, add_wide, prefetch
 from classmark.engine.text.alphabet import Alphabet, alphabet
-from classmark.engine.text.keyword_table import KeywordTable, bucket_of, find
+from classmark.engine.text.keyword_table import KeywordTable, bucket_of, find, find_from
 from classmark.engine.text.tokens import PAGE_BYTES, Text, word_span
 
 MOST_UNKNOWN = 256  # unknown words whose repeats a text keeps count of
@@ -185,10 +185,13 @@ def add_queued(reader: Reader, count: int, sums: Floats) -> None:
 @outlined
 def _find_rows(reader: Reader, keys: NDArray[np.uint64], count: int) -> None:
     """Look up the first `count` keys, and leave their rows in `found`."""
-    for key in range(count if len(reader.table) > _CACHED_SLOTS else 0):
-        prefetch(reader.table, bucket_of(reader.table, keys[U(key)]))
+    table, found = reader.table, reader.found
     for key in range(count):
-        reader.found[U(key)] = find(reader.table, keys[U(key)]) + 1
+        found[U(key)] = bucket_of(table, keys[U(key)])
+    for key in range(count if len(table) > _CACHED_SLOTS else 0):
+        prefetch(table, found[U(key)])
+    for key in range(count):
+        found[U(key)] = find_from(table, U(found[U(key)]), keys[U(key)]) + 1
 
 
 @inline

@@ -80,4 +80,4 @@ def alphabet() -> Alphabet:
     encoded = np.frombuffer(_text(spaced).encode(), np.uint8)
     marks = np.append(np.flatnonzero(encoded == 1), len(encoded))
     starts = (marks - np.arange(len(marks))).astype(np.uint32)
-    return Alphabet(starts, np.append(encoded[encoded != 1], np.zeros(8, np.uint8)))
+    return Alphabet(starts, np.append(encoded[encoded != 1], np.zeros(LONGEST_FOLD, np.uint8)))

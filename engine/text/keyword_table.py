@@ -25,8 +25,13 @@ def bucket_of(table: KeywordTable, key: np.uint64) -> np.uint64:
 
 @inline
 def find(table: KeywordTable, key: np.uint64) -> int:
-    """The row of `key`, or -1. Nearly always one pass, with no branch that is hard to predict."""
-    bucket = bucket_of(table, key)
+    """The row of `key`, or -1."""
+    return find_from(table, bucket_of(table, key), key)
+
+
+@inline
+def find_from(table: KeywordTable, bucket: np.uint64, key: np.uint64) -> int:
+    """Nearly always one pass, with no branch that is hard to predict."""
     while True:
         found = match_four(table, bucket, key, _ROW_BITS)
         # One test, where two would be two branches: the key is here, or the last slot is empty.

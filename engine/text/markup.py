@@ -224,8 +224,8 @@ def _may_close(text: Text) -> bool:
 @outlined
 def needs_cleaning(text: Text, start: int, end: int) -> bool:
     verdict = _NO
-    for first in range(start, end, 256):
-        last = min(first + 256, end)
+    for first in range(start, end, 128):
+        last = min(first + 128, end)
         if text[2] <= 1 and not _holds_suspect(text[0], first, last, np.uint8):
             continue
         if text[2] == 2 and not _holds_suspect(text[0], first, last, np.uint16):

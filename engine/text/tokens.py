@@ -75,12 +75,12 @@ def fold(text: Text, start: int, end: int, letters: Alphabet, page: Bytes) -> in
             first = whole(letters.starts[character])
             length = whole(letters.starts[character + U(1)]) - first
             store_eight(page, size, load_eight(letters.folded, first))
-            while length > 8:
-                size, first, length = size + 8, first + 8, length - 8
-                store_eight(page, size, load_eight(letters.folded, first))
+            if length > 8:
+                for eight in range(1, LONGEST_FOLD // 8):
+                    store_eight(page, size + 8 * eight, load_eight(letters.folded, first + 8 * eight))
             size += length
-    for offset in range(0, 72, 8):
-        store_eight(page, size + offset, U(0))
+    for eight in range(9):
+        store_eight(page, size + 8 * eight, U(0))
     return size
 
 
@@ -94,9 +94,9 @@ def find_words(page: Bytes, size: int, edges: Edges) -> int:
         changes = letters ^ ((letters << U(1)) | carry)
         carry = letters >> U(63)
         # Eight at a time, needed or not: the spare ones are overwritten, and no branch depends on the text.
-        for offset in range(0, 64, 8):
-            some = changes >> U(offset) & U(0xFF)
-            store_offsets(edges, found, block + offset, _SET_BITS[some])
+        for byte in range(8):
+            some = changes >> U(8 * byte) & U(0xFF)
+            store_offsets(edges, found, block + 8 * byte, _SET_BITS[some])
             found += count_ones(some)
     return found // 2
 
