@@ -297,7 +297,7 @@ class _HandleType(types.Type):  # type: ignore[misc]
 class _Handle(int):
     """The address of the tuple's `_words`."""
 
-    kind: _HandleType
+    _numba_type_: _HandleType  # by this name, a call finds it without running any Python
     kept: object  # all that the words point to
 
 
@@ -305,11 +305,11 @@ def handle_on(held: Held) -> Held:
     """A named tuple of arrays and numbers as one address, through which a kernel finds the same fields.
 
     Given the tuple itself, numba would take each array apart at every call, and in every stage's code.
-    A kernel must not return these arrays, since they have no owner there.
+    A field may be a handle too. A kernel must not return these arrays, since they have no owner there.
     """
     words = np.frombuffer(b"".join(_words(held)), np.int64)
     handle = _Handle(words.ctypes.data)
-    handle.kind, handle.kept = _HandleType(numba.typeof(held)), (words, held)
+    handle._numba_type_, handle.kept = _HandleType(numba.typeof(held)), (words, held)
     return cast(Held, handle)
 
 
@@ -352,7 +352,7 @@ def _load(context: Any, builder: Any, kind: Any, words: Any, place: int) -> Any:
 
 @typeof_impl.register(_Handle)  # type: ignore[untyped-decorator]
 def _type_of(handle: _Handle, _: Any) -> _HandleType:
-    return handle.kind
+    return handle._numba_type_
 
 
 @register_model(_HandleType)

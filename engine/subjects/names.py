@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.engine.compiled import inline, kernel, whole
-from classmark.engine.intrinsics import empty, prefetch
+from classmark.engine.intrinsics import empty, handle_on, prefetch
 from classmark.engine.text.keyword_table import KeywordTable, bucket_of, build_table, find
 from classmark.engine.text.tokens import Bytes, character_size, hash_span
 from classmark.engine.text.vocabulary import Vocabulary, read_vocabulary
@@ -207,7 +207,7 @@ def index_names(names: Sequence[Sequence[str]]) -> NameIndex:
     """`names` has each subject's, the preferred one first. One that needs a qualifier is not preferred."""
     names = [["", *some] if _QUALIFIER.search(some[0]) else some for some in names]
     words = read_vocabulary(_QUALIFIER.sub("", name) for some in names for name in some)
-    keys, owners, lengths = _beginnings(words)
+    keys, owners, lengths = _beginnings(handle_on(words))
     distinct, rows, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     uses, per_name = np.bincount(words.numbers), np.diff(words.starts)
     weights = (np.log1p(len(per_name) / uses) * np.minimum(lengths, 6) / 50).astype(np.float32)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from classmark.engine.compiled import inline, kernel, whole
 from classmark.engine.distance import direction, largest
 from classmark.engine.fitted.features import WORTH
-from classmark.engine.intrinsics import add_narrow, add_wide, prefetch, text_at
+from classmark.engine.intrinsics import add_narrow, add_wide, handle_on, prefetch, text_at
 from classmark.engine.result import CLASSIFIED, LOW_CONFIDENCE, MOST_OTHERS, MOST_RANKED, Decisions
 from classmark.engine.subjects import tables as t
 from classmark.engine.subjects.names import (
@@ -97,8 +97,8 @@ def new_workspace(tables: Tables, names: NameIndex, ranker: Ranker, thresholds: 
     keywords, subjects = len(tables.keyword_facts), len(tables.places)
     most = min(keywords, MOST_KEYS) + 1
     return Workspace(
-        t.frozen(tables),
-        t.frozen(ranker),
+        handle_on(t.frozen(tables)),
+        handle_on(t.frozen(ranker)),
         thresholds,
         new_scanner(t.frozen(names)),
         counts=np.zeros(keywords, np.uint8),

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from classmark.engine.compiled import inline, kernel
 from classmark.engine.fitted.features import MOST_COUNTED, REACH, READ_LIMIT, WORTH, is_unspaced, pair_key
-from classmark.engine.intrinsics import empty, prefetch, text_at, zeros
+from classmark.engine.intrinsics import empty, handle_on, prefetch, text_at, zeros
 from classmark.engine.subjects.names import (
     NAME_FEATURES,
     NameIndex,
@@ -72,10 +72,10 @@ class Scanned(NamedTuple):
 
 def new_scanner(names: NameIndex) -> Scanner:
     subjects = len(names.spelt_starts) - 1
-    return Scanner(
+    scanner = Scanner(
         alphabet(),
-        names,
-        blank_sightings(names),
+        handle_on(names),
+        handle_on(blank_sightings(names)),
         np.empty(PAGE_BYTES, np.uint8),
         np.empty(PAGE_BYTES, np.uint32),
         np.empty(PAGE_BYTES // 2, np.uint64),
@@ -84,6 +84,7 @@ def new_scanner(names: NameIndex) -> Scanner:
         np.zeros(subjects, np.float32),
         np.empty(NAME_FEATURES, np.float32),
     )
+    return handle_on(scanner)
 
 
 @inline

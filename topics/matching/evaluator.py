@@ -34,10 +34,10 @@ class Scratch(NamedTuple):
     last_hits: NDArray[np.int32]
 
     @staticmethod
-    def of(graph: Graph) -> "Scratch":
-        words = len(graph.kinds) // 64 + 1
+    def of(nodes: int) -> "Scratch":
+        words = nodes // 64 + 1
         values, tallies = np.zeros(64 * words, U), np.zeros(64 * words * SHARE_BITS, U)
-        last_hits = np.full(len(graph.kinds), NO_HIT, np.int32)
+        last_hits = np.full(nodes, NO_HIT, np.int32)
         return Scratch(values, np.zeros(words, U), tallies, np.zeros(words, U), last_hits)
 
 

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from classmark.engine.compiled import allocating, inline, kernel
-from classmark.engine.intrinsics import empty, zeros
+from classmark.engine.intrinsics import empty, handle_on, zeros
 from classmark.topics.language.expressions import (
     Accrue,
     And,
@@ -225,7 +225,7 @@ def check_graph(graph: Graph) -> None:
         and all(array.max(initial=0) < size for array in nodes)
         and len(graph.term_nodes) == len(graph.term_parents) == len(graph.term_keys)
         and np.array_equal(graph.outputs, np.arange(size - len(graph.outputs), size))
-        and _nodes_are_sound(graph)
+        and _nodes_are_sound(handle_on(graph))
     ):
         raise ValueError("the rules' graph is inconsistent")
 

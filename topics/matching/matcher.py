@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.intrinsics import handle_on
 from classmark.engine.result import Result
 from classmark.engine.taxonomy import Taxonomy
 from classmark.engine.text.vocabulary import read_vocabulary
@@ -45,8 +46,14 @@ class Matcher:
     def __init__(self, graph: Graph, fields: Sequence[str], tests: Sequence[ClassTest], forms: Forms) -> None:
         if not fields or (len(fields), len(tests)) != (len(graph.field_roots), len(graph.test_nodes)):
             raise ValueError("the rules' fields or class tests do not fit their graph")
-        self._graph, self.fields, self._tests, self._forms = graph, tuple(fields), tuple(tests), forms
-        self._trie, self._dependents = build_trie(graph), wire(graph)
+        self._nodes, self.fields, self._tests, self._forms = (
+            len(graph.kinds),
+            tuple(fields),
+            tuple(tests),
+            forms,
+        )
+        self._graph, self._trie = handle_on(graph), handle_on(build_trie(graph))
+        self._dependents = handle_on(wire(self._graph))
         self._spare: list[Scratch] = []
         self._tests_of: dict[str, list[int]] = {}
         for index, test in enumerate(tests):
@@ -63,7 +70,7 @@ class Matcher:
         try:
             scratch = self._spare.pop()
         except IndexError:
-            scratch = Scratch.of(self._graph)
+            scratch = handle_on(Scratch.of(self._nodes))
         for first in range(0, count, _CHUNK):
             end = min(first + _CHUNK, count)
             hits, segment_starts = self.find(segments[first * len(self.fields) : end * len(self.fields)])
