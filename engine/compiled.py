@@ -136,6 +136,7 @@ def _source_digest(folder: str) -> str:
     return f"{zlib.crc32(b''.join(map(Path.read_bytes, sources))):08x}"
 
 
+@cache
 def _compiled(function: Function, **options: bool) -> Function:
     # numba's cache watches only a kernel's own file. Its name is part of the key, and so covers the rest.
     function.__qualname__ += f"_{_source_digest(function.__module__.split('.')[1])}"
@@ -151,11 +152,9 @@ def kernel(function: Function) -> Function:
 
 
 def _staged(function: Function, **options: bool) -> Function:
-    alone = cache(lambda: _compiled(function, **options))  # few stages are ever called from Python
-
     @wraps(function)
     def stage(*arguments: Any) -> Any:
-        return alone()(*arguments)
+        return _compiled(function, **options)(*arguments)  # few stages are ever called from Python
 
     # Kernels get it as an overload, which needs no entry from Python, and is not compiled again for each
     # constant argument.
