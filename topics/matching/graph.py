@@ -7,16 +7,18 @@ come before it. Edges are also kept turned round, so that a node which holds can
 """
 
 from array import array
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import reduce
-from itertools import count, repeat
+from itertools import count
 from operator import or_
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.engine.compiled import inline, kernel
+from classmark.engine.compiled import allocating, inline, kernel
+from classmark.engine.intrinsics import empty, handle_on, zeros
 from classmark.topics.language.expressions import (
     Accrue,
     And,
@@ -68,7 +70,7 @@ class GraphBuilder:
         self._breadth: dict[int, float] = {}  # a guess at how often a literal holds, a term's being 1
         self._shared: dict[bytes, int] = {}
         self._steps: dict[int, int] = {}
-        self._terms: dict[Term, int] = {}
+        self._terms: dict[Expression, int] = {}
         self._topics: dict[str, int] = {}
         self._leaves = count(UNSCOPED + 1)
         self.fields = {field: next(self._leaves) for field in TITLE_AND_TEXT}
@@ -124,8 +126,11 @@ class GraphBuilder:
         return graph
 
     def _literals(self, expressions: Sequence[Expression]) -> list[int]:
-        terms = self._terms
-        return [(type(each) is Term and terms.get(each)) or self.literal(each) for each in expressions]
+        """Nearly all are terms met before. Loops in C overlap the cache misses of finding those."""
+        found: list[Any] = list(map(self._terms.get, expressions))
+        if all(found):
+            return found
+        return [known or self.literal(each) for known, each in zip(found, expressions, strict=True)]
 
     def _term(self, term: Term) -> int:
         if term.field is not None and term.field not in self.fields:
@@ -147,8 +152,9 @@ class GraphBuilder:
             return literals.pop()
         if reduce(or_, literals) & 1:  # a OR NOT b is NOT (b AND NOT a)
             return self._all({literal ^ 1 for literal in literals}) ^ 1
-        breadth = sum(map(self._breadth.get, literals, repeat(1.0)))
-        return self._gate(ANY, sorted(literals), (), breadth)
+        operands = sorted(literals)
+        leaves = bisect_left(operands, _FIRST_GATE)
+        return self._gate(ANY, operands, (), leaves + sum(map(self._breadth.__getitem__, operands[leaves:])))
 
     def _all(self, literals: set[int]) -> int:
         if len(literals) == 1:
@@ -177,11 +183,12 @@ class GraphBuilder:
 
     def _gate(self, kind: int, operands: list[int], numbers: Sequence[int], breadth: float) -> int:
         """The one node of this kind with these operands."""
-        identity = array("I", [kind, *operands]).tobytes() + array("q", numbers).tobytes()
-        if identity not in self._shared:
-            literal = self._shared[identity] = self._append(kind, operands, numbers)
+        packed = array("I", operands), array("q", numbers)
+        identity = b"%c%b%b" % (kind, *packed)
+        if not (literal := self._shared.get(identity)):
+            literal = self._shared[identity] = self._append(kind, *packed)
             self._breadth[literal] = breadth
-        return self._shared[identity]
+        return literal
 
     def _append(self, kind: int, operands: Sequence[int], numbers: Sequence[int]) -> int:
         self._kinds.append(kind)
@@ -218,7 +225,7 @@ def check_graph(graph: Graph) -> None:
         and all(array.max(initial=0) < size for array in nodes)
         and len(graph.term_nodes) == len(graph.term_parents) == len(graph.term_keys)
         and np.array_equal(graph.outputs, np.arange(size - len(graph.outputs), size))
-        and _nodes_are_sound(graph)
+        and _nodes_are_sound(handle_on(graph))
     ):
         raise ValueError("the rules' graph is inconsistent")
 
@@ -240,12 +247,13 @@ def _nodes_are_sound(graph: Graph) -> bool:
 @kernel
 def wire(graph: Graph) -> Dependents:
     """A counting sort: one pass to count each node's edges, one to place them."""
-    starts = np.zeros(2 * len(graph.kinds) + 2, np.uint32)
-    _pass(graph, starts[2:], starts[:0], np.empty(0, np.uint8))
-    starts = np.cumsum(starts).astype(np.uint32)
-    targets, shares = np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.uint8)
+    starts = zeros(2 * len(graph.kinds) + 2, np.uint32)
+    _pass(graph, starts[2:], starts[:0], empty(0, np.uint8))
+    for run in range(1, len(starts)):
+        starts[run] += starts[run - 1]
+    targets, shares = empty(starts[-1], np.uint32), empty(starts[-1], np.uint8)
     _pass(graph, starts[1:], targets, shares)
-    busy = np.zeros(len(graph.kinds) // 64 + 1, np.uint64)
+    busy = zeros(len(graph.kinds) // 64 + 1, np.uint64)
     for node, kind in enumerate(graph.kinds):
         busy[node >> 6] |= np.uint64(kind > ANY or starts[2 * node] < starts[2 * node + 2]) << np.uint64(
             node & 63
@@ -254,9 +262,9 @@ def wire(graph: Graph) -> Dependents:
     return Dependents(starts, targets, shares, busy, check_starts, checks)
 
 
-@kernel
+@allocating
 def _checks(graph: Graph) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-    starts, checks = np.zeros(len(graph.kinds) + 1, np.uint32), np.empty(len(graph.operands), np.uint32)
+    starts, checks = zeros(len(graph.kinds) + 1, np.uint32), empty(len(graph.operands), np.uint32)
     count = 0
     for node, kind in enumerate(graph.kinds):
         if kind == ALL:
