@@ -1,6 +1,6 @@
 """One caller's access to one index, which every view starts from. It does only what the caller may."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,6 +79,10 @@ class IndexAccess:
     def may_see_keywords(self) -> bool:
         """A model's keywords come from documents that this caller may not be allowed to read."""
         return may_read(STORE_INDEX)
+
+
+# A view's calls by name: the shape of the request, and what answers it.
+Calls = dict[str, tuple[type[ViewRequest], Callable[[IndexAccess, Any], object]]]
 
 
 def may_read(index: str) -> bool:

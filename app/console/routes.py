@@ -1,13 +1,10 @@
 """The console's URLs: its page, the page's files, and a JSON call for each thing that a view asks."""
 
-from collections.abc import Callable
-from typing import Any
-
 import flask
 import msgspec
 
-from classmark.console.access import IndexAccess, ViewRequest
-from classmark.console.views import classes, explain, overview, review, search, topics
+from classmark.console.access import Calls, IndexAccess
+from classmark.console.views import classes, explain, model, overview, review, search, topics
 from classmark.http.messages import Refusal
 from classmark.http.views import read_json, respond
 from classmark.mappings.cluster.connection import ClusterError, cluster_errors
@@ -15,20 +12,8 @@ from classmark.mappings.cluster.connection import ClusterError, cluster_errors
 blueprint = flask.Blueprint("console", __name__, static_folder="static")
 
 # All are POSTs, which the gateway refuses to other sites' pages.
-_CALLS: dict[str, tuple[type[ViewRequest], Callable[[IndexAccess, Any], object]]] = {
-    "index": (ViewRequest, overview.describe),
-    "search": (search.SearchForm, search.compare),
-    "time": (search.SearchForm, search.time_query),
-    "explain": (explain.Text, explain.explain),
-    "document": (explain.DocumentChoice, explain.fetch_document),
-    "shapes": (ViewRequest, overview.shapes),
-    "counts": (ViewRequest, classes.count),
-    "coverage": (ViewRequest, classes.coverage),
-    "class": (classes.Class, classes.show),
-    "queue": (review.Queue, review.next_batch),
-    "correct": (review.Correction, review.record),
-    "try": (topics.Draft, topics.try_rules),
-}
+_VIEWS = (overview, search, explain, classes, review, model, topics)
+_CALLS: Calls = {name: call for view in _VIEWS for name, call in view.CALLS.items()}
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "

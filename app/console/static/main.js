@@ -6,6 +6,7 @@ import { AttachedIndex } from "./attached.js";
 import { showClasses } from "./views/classes.js";
 import { el, fill, isShortcut } from "./dom.js";
 import { showExplain } from "./views/explain.js";
+import { showModel } from "./views/model.js";
 import { notice } from "./parts.js";
 import { showReview } from "./views/review.js";
 import { showSearch } from "./views/search.js";
@@ -16,6 +17,7 @@ const VIEWS = new Map([
   ["explain", { title: "Explain", show: showExplain }],
   ["classes", { title: "Classes", show: showClasses }],
   ["review", { title: "Review", show: showReview }],
+  ["model", { title: "Model", show: showModel }],
   ["topics", { title: "Topics", show: showTopics }],
 ]);
 const [main, nav, picker, shortcuts] = ["view", "views", "indices", "shortcuts"].map((id) =>

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from classmark.console.access import IndexAccess, Reply, ViewRequest, code_counts
+from classmark.console.access import Calls, IndexAccess, Reply, ViewRequest, code_counts
 from classmark.console.cards import card
 from classmark.http.context import current
 from classmark.mappings.binding.status import Status, status
@@ -41,3 +41,6 @@ def show(access: IndexAccess, asked: Class) -> Reply:
         "cards": [card(hit, access.binding.fields) for hit in hits["hits"]],
         "keywords": access.model.keywords(asked.code, KEYWORDS) if is_shown else None,
     }
+
+
+CALLS: Calls = {"counts": (ViewRequest, count), "coverage": (ViewRequest, coverage), "class": (Class, show)}

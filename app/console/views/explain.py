@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from classmark.console.access import IndexAccess, Reply, ViewRequest, shuffled
+from classmark.console.access import Calls, IndexAccess, Reply, ViewRequest, shuffled
 from classmark.console.cards import spans, title_and_text
 from classmark.engine.classifier import Explanation
 from classmark.engine.errors import ClassmarkError
@@ -77,3 +77,6 @@ def fetch_document(access: IndexAccess, asked: DocumentChoice) -> Reply:
         "text": text[:LONGEST_TEXT],
         "fields": fields,
     }
+
+
+CALLS: Calls = {"explain": (Text, explain), "document": (DocumentChoice, fetch_document)}

@@ -1,6 +1,6 @@
 """What the page must know before any view: which indices there are, and what is attached to one."""
 
-from classmark.console.access import IndexAccess, Reply, ViewRequest, caller_client, may_read
+from classmark.console.access import Calls, IndexAccess, Reply, ViewRequest, caller_client, may_read
 from classmark.http.context import current
 from classmark.retrieval.routing.state import RoutingState
 
@@ -44,3 +44,6 @@ def describe(access: IndexAccess, _: ViewRequest) -> Reply:
             "keep": routing.keep,
         },
     }
+
+
+CALLS: Calls = {"index": (ViewRequest, describe), "shapes": (ViewRequest, shapes)}

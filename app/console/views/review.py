@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from classmark.console.access import IndexAccess, Reply, ViewRequest
+from classmark.console.access import Calls, IndexAccess, Reply, ViewRequest
 from classmark.console.cards import Hit, card, title_and_text
 from classmark.http.context import current
 from classmark.ingest.corrections import correct
@@ -80,3 +80,6 @@ def record(access: IndexAccess, asked: Correction) -> Stored:
         wait=False,
         catalog=catalog,
     )
+
+
+CALLS: Calls = {"queue": (Queue, next_batch), "correct": (Correction, record)}

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from classmark.console.access import IndexAccess, Reply, ViewRequest, code_counts
+from classmark.console.access import Calls, IndexAccess, Reply, ViewRequest, code_counts
 from classmark.console.cards import card_with_words
 from classmark.engine.progress import unwatched
 from classmark.engine.text.tokeniser import split_words
@@ -69,3 +69,6 @@ def _worth_marking(query: str, explanation: RouteExplanation, documents: int) ->
     words = split_words(query)
     common = {step.keyword for step in explanation.steps if step.documents > _COMMON * documents}
     return {word.hash for word in words if word.text not in common} or {word.hash for word in words}
+
+
+CALLS: Calls = {"search": (SearchForm, compare), "time": (SearchForm, time_query)}

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from classmark.console.access import IndexAccess, Reply, ViewRequest, shuffled
+from classmark.console.access import Calls, IndexAccess, Reply, ViewRequest, shuffled
 from classmark.console.cards import Card, Hit, Range, card, title_and_text
 from classmark.engine.text.markup import plain_text
 from classmark.mappings.document.sources import SourceFields, field_columns
@@ -95,3 +95,6 @@ def _words(evidence: Evidence) -> Iterator[Occurrence]:
     yield from evidence.words
     for part in evidence.parts:
         yield from _words(part)
+
+
+CALLS: Calls = {"try": (Draft, try_rules)}

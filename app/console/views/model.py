@@ -1,0 +1,5 @@
+"""The Model view."""
+
+from classmark.console.access import Calls
+
+CALLS: Calls = {}
