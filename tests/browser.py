@@ -1,17 +1,17 @@
-"""A stock, headless Firefox, which Playwright drives through WebDriver BiDi."""
+"""A stock, headless Chromium and Firefox. Playwright drives the latter through WebDriver BiDi."""
 
 import os
 import shutil
 import tempfile
 import threading
-from contextlib import contextmanager
-from functools import partial
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from tests.programs import BROWSER, prefix_with
+from tests.programs import BROWSER, chromium, prefix_with
 
 # Playwright's profile already turns off updates, telemetry and the like.
 _PREFERENCES = {
@@ -22,30 +22,62 @@ _PREFERENCES = {
     "dom.ipc.processPrelaunch.enabled": False,
     "ui.useOverlayScrollbars": 1,  # as on a phone, they take none of the width
 }
+_FLAGS = [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--disable-gpu",
+]
 _ONE_FONT = """<fontconfig>
   <dir>{0}</dir><cachedir>{0}/cache</cachedir>
   <match><edit name="family" mode="append" binding="strong"><string>DejaVu Sans</string></edit></match>
 </fontconfig>"""
 
 
-@contextmanager
-def firefox(**options):
-    """A browser context with these options. Libraries and fonts are conda-forge's, not the system's."""
+def _start_firefox(playwright, environment):
+    """Its libraries are conda-forge's, not the system's."""
     prefix = prefix_with(BROWSER)
-    with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
+    return playwright.firefox.launch(
+        channel="moz-firefox",
+        executable_path=next(prefix.glob("bin/FirefoxApp/**/firefox")),
+        env={**environment, "LD_LIBRARY_PATH": f"{prefix}/lib"},
+        firefox_user_prefs=_PREFERENCES,
+    )
+
+
+def _start_chromium(playwright, environment):
+    program, libraries = chromium()
+    environment = {**environment, "LD_LIBRARY_PATH": os.pathsep.join(map(str, libraries))}
+    return playwright.chromium.launch(executable_path=program, env=environment, args=_FLAGS)
+
+
+BROWSERS = {"chromium": _start_chromium, "firefox": _start_firefox}
+
+
+@contextmanager
+def browsers(**options):
+    """Gives a function from a browser's name to its context with these options. Each starts on first use."""
+    with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright, ExitStack() as running:
         fonts, config = Path(home, ".fonts"), Path(home, ".fonts.conf")  # where a page's sandbox may read
         fonts.mkdir()
-        shutil.copy(prefix / "fonts/DejaVuSans.ttf", fonts)
+        shutil.copy(prefix_with(BROWSER) / "fonts/DejaVuSans.ttf", fonts)
         config.write_text(_ONE_FONT.format(fonts))
-        own = {"HOME": home, "LD_LIBRARY_PATH": f"{prefix}/lib", "FONTCONFIG_FILE": str(config)}
-        browser = playwright.firefox.launch(
-            channel="moz-firefox",
-            executable_path=next(prefix.glob("bin/FirefoxApp/**/firefox")),
-            env={"PATH": os.defpath, **own},
-            firefox_user_prefs=_PREFERENCES,
-        )
-        yield browser.new_context(**options)
-        browser.close()
+        environment = {"PATH": os.defpath, "HOME": home, "FONTCONFIG_FILE": str(config)}
+
+        @cache
+        def context_of(name):
+            return running.enter_context(BROWSERS[name](playwright, environment)).new_context(**options)
+
+        yield context_of
+
+
+@contextmanager
+def firefox(**options):
+    with browsers(**options) as context_of:
+        yield context_of("firefox")
 
 
 @contextmanager

@@ -1,5 +1,10 @@
-"""One browser and one gateway, in front of a cluster that checks credentials and records who asked what."""
+"""Browsers and one gateway, in front of a cluster that checks credentials and records who asked what.
 
+A test runs in Chromium, which costs less, and one marked `both_browsers` in Firefox too. With
+CLASSMARK_TEST_BROWSERS=chromium,firefox or one of the two, every test runs in just those.
+"""
+
+import os
 import uuid
 
 import pytest
@@ -9,10 +14,21 @@ import classmark
 from tests import corpus, routed
 from tests.app.console.driving import Console
 from tests.app.gateway.guarded import OWN_ENVIRONMENT, Guarded
-from tests.browser import firefox
+from tests.browser import BROWSERS, browsers
 from tests.gateway_fixtures import RunningGateway
 
 expect.set_options(timeout=90_000)  # a first request may compile kernels
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "both_browsers: uses something in which browsers may differ")
+
+
+def pytest_generate_tests(metafunc):
+    if "browser_name" in metafunc.fixturenames:
+        usual = list(BROWSERS) if metafunc.definition.get_closest_marker("both_browsers") else ["chromium"]
+        chosen = os.environ.get("CLASSMARK_TEST_BROWSERS")
+        metafunc.parametrize("browser_name", chosen.split(",") if chosen else usual)
 
 
 @pytest.fixture(scope="package")
@@ -34,16 +50,18 @@ def console_url(cluster):
 
 @pytest.fixture(scope="package")
 def _signed_in():
-    with firefox(http_credentials={"username": "admin", "password": "admin-secret"}) as context:
-        yield context
+    with browsers(http_credentials={"username": "admin", "password": "admin-secret"}) as context_of:
+        yield context_of
 
 
 @pytest.fixture
-def console(_signed_in, console_url):
+def console(_signed_in, browser_name, console_url):
     """A tab of `admin`'s. A script error, a breach of the policy or a request elsewhere fails the test."""
-    with _signed_in.new_page() as page:
+    with _signed_in(browser_name).new_page() as page:
         opened = Console(page, console_url)
         yield opened
+        if page.url.startswith(opened.url):
+            page.evaluate("localStorage.clear()")  # the next test shares it
         assert opened.faults == []
 
 

@@ -1,5 +1,6 @@
 """Using the console as a person does, or its calls directly."""
 
+import re
 from urllib.parse import parse_qsl, urlencode
 
 from playwright.sync_api import expect
@@ -8,12 +9,14 @@ from tests.app.gateway.guarded import ADMIN
 from tests.gateway_fixtures import send
 
 FORBIDDEN = (403, {}, b'{"error": {"type": "security_exception", "reason": "no permissions"}, "status": 403}')
+_BREACH = re.compile("Content Security Policy|requires 'Trusted")  # in Chromium's words
 
 
 class Console:
     def __init__(self, page, gateway_url):
         self.page, self.url, self.faults = page, f"{gateway_url}/_classmark/", []
-        page.on("pageerror", lambda error: self.faults.append(error))  # breaches of the policy too
+        page.on("pageerror", lambda error: self.faults.append(error))  # in Firefox, breaches of the policy too
+        page.on("console", lambda said: _BREACH.search(said.text) and self.faults.append(said.text))
         page.on("dialog", lambda dialog: (self.faults.append(dialog.message), dialog.dismiss()))
         page.on("request", lambda sent: sent.url.startswith(self.url) or self.faults.append(sent.url))
 
