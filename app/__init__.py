@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from classmark.files.records import read_records as read_records
     from classmark.ingest.backfill.backfill import backfill as backfill
     from classmark.ingest.corrections import correct as correct
-    from classmark.ingest.corrections import read_labelled as read_labelled
+    from classmark.ingest.labelled import read_labelled as read_labelled
     from classmark.ingest.loading import index_documents as index_documents
     from classmark.ingest.reorganize.reorganize import reorganize as reorganize
     from classmark.mappings.binding.attach import attach as attach
@@ -50,7 +50,7 @@ _MODULE_OF_NAME = {
     "backfill": "ingest.backfill.backfill",
     "reorganize": "ingest.reorganize.reorganize",
     "correct": "ingest.corrections",
-    "read_labelled": "ingest.corrections",
+    "read_labelled": "ingest.labelled",
     "calibrate": "retrieval.calibration.calibrate",
     "pin": "retrieval.routing.pins",
     "Searcher": "retrieval.searcher",

@@ -17,6 +17,7 @@ from classmark.engine.taxonomy import Taxonomy
 from classmark.engine.text.markup import plain_text
 from classmark.model.overrides import Overrides
 from classmark.model.provenance import NOT_MEASURED, Provenance, WithProvenance
+from classmark.model.recipe import Recipe
 from classmark.topics.columns import Columns, as_column, columns_of
 from classmark.topics.evidence import Evidence, explain_topics
 from classmark.topics.rules import Rules
@@ -38,11 +39,12 @@ class Model:
         *,
         title_field: str | None = "title",
         text_field: str | Sequence[str] = "text",
+        recipe: Recipe | None = None,
     ) -> None:
         """The fields are where its documents had their title and text, and where to look for them again."""
         self.title_field = title_field or None
         self.text_fields = ((text_field,) if isinstance(text_field, str) else tuple(text_field)) or ("text",)
-        self.classifier, self.rules = classifier, rules
+        self.classifier, self.rules, self.recipe = classifier, rules, recipe
         self.provenance = classifier.provenance if isinstance(classifier, WithProvenance) else None
         self.confidence_is_measured = self.provenance.measured if self.provenance else classifier is not None
         learned = classifier.taxonomy if classifier else None
@@ -141,6 +143,13 @@ class Model:
             )
         return ClassKeywords((), ())
 
+    def with_taxonomy(self, taxonomy: Taxonomy) -> Self:
+        """What it learned, under other names. The classes must be those learned, in their order."""
+        assert self.classifier and taxonomy.classes == self.classifier.taxonomy.classes
+        classifier = _unpack_classifier(_pack_classifier(self.classifier, taxonomy))
+        title, text = self.title_field, self.text_fields
+        return type(self)(classifier, self.rules, title_field=title, text_field=text, recipe=self.recipe)
+
     @cached_property
     def _learned_places(self) -> dict[str, int]:
         learned = self.classifier.taxonomy.classes if self.classifier else ()
@@ -148,14 +157,13 @@ class Model:
 
     @cached_property
     def _encoded(self) -> Buffer:
-        sections = {}
+        sections: dict[str, Section] = {}
         if self.classifier:
-            sections["model"] = Section({"method": self.method, **self.classifier.taxonomy.pack()})
-            sections["classifier"] = self.classifier.pack()
+            sections |= _pack_classifier(self.classifier, self.classifier.taxonomy)
         if self.rules:
             sections["rules"] = self.rules.pack()
-        if self.provenance:
-            sections["provenance"] = Section(asdict(self.provenance))
+        if self.recipe:
+            sections["recipe"] = self.recipe.pack()
         if (self.title_field, self.text_fields) != ("title", ("text",)):
             sections["fields"] = Section({"title": self.title_field, "text": self.text_fields})
         return modelfile.encode(sections)
@@ -182,7 +190,10 @@ class Model:
             rules = Rules.unpack(sections["rules"]) if "rules" in sections else None
             classifier = _unpack_classifier(sections) if "model" in sections else None
             fields = sections["fields"].values if "fields" in sections else {"title": "title", "text": "text"}
-            model = cls(classifier, rules, title_field=fields["title"], text_field=fields["text"])
+            recipe = Recipe.unpack(sections["recipe"]) if "recipe" in sections else None
+            model = cls(
+                classifier, rules, title_field=fields["title"], text_field=fields["text"], recipe=recipe
+            )
         except (KeyError, TypeError, ValueError) as error:
             raise modelfile.damaged(name, f"its parts do not fit ({error})") from None
         model._encoded = encoded
@@ -200,6 +211,15 @@ def _classified(
         return Result(classifier.taxonomy, classifier.decide(texts, titles))
     decisions, ranking = classifier.rank(texts, titles, top)
     return Result(classifier.taxonomy, decisions, ranking=ranking)
+
+
+def _pack_classifier(classifier: LearnedClassifier, taxonomy: Taxonomy) -> dict[str, Section]:
+    merged = {"replaced": dict(taxonomy.replaced)} if taxonomy.replaced else {}  # not only in a thesaurus
+    about = Section({"method": classifier.method, **taxonomy.pack(), **merged})
+    sections = {"model": about, "classifier": classifier.pack()}
+    if isinstance(classifier, WithProvenance):
+        sections["provenance"] = Section(asdict(classifier.provenance))
+    return sections
 
 
 def _unpack_classifier(sections: Mapping[str, Section]) -> LearnedClassifier:

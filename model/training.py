@@ -6,25 +6,31 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import compress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from classmark.engine.classifier import LearnedClassifier
+from classmark.engine.counted.settings import KEYWORD_OPTIONS, counted_settings
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.examples import Examples, Fold, HeldOut, check_classes, checked_examples
 from classmark.engine.progress import Progress, unwatched
 from classmark.engine.result import DEFAULT_PRECISION
 from classmark.engine.taxonomy import label_names, parents_by_separator
 from classmark.model.classlist import ClassList
+from classmark.model.documents import Documents
 from classmark.model.labels import fold_name
 from classmark.model.model import Model
 from classmark.model.provenance import Provenance, WithProvenance
+from classmark.model.recipe import Recipe, fingerprints
 from classmark.model.subjects import MANY, matched_labels, suits_subjects, without_negative
 from classmark.model.unlabelled.limits import MOST_LABELLED, are_worth_guessing
 from classmark.model.unlabelled.teacher import TeacherFor
 from classmark.topics.columns import Columns, as_column, columns_of
 from classmark.topics.rules import Rules
+
+if TYPE_CHECKING:
+    from classmark.model.unlabelled.guessing import Guessed
 
 METHODS = ("fitted", "subjects", "revised", "sequential")
 _ERRORS_FOR_REST = 3  # standard errors of accuracy that "none of these" may cost
@@ -66,8 +72,6 @@ class Trainer:
         if method != "fitted" and teacher:
             raise ClassmarkError(f"The {method} method takes no teacher. Drop one of the two.")
         if method in ("revised", "sequential"):
-            from classmark.engine.counted.settings import counted_settings
-
             given = counted if precision is None else {**counted, "precision": precision}
             self._counted = counted_settings(method, **given)
         self.method, self.rules = method, rules
@@ -76,6 +80,9 @@ class Trainer:
         self._listed, self._teacher, self._progress = taxonomy or ClassList(), teacher, progress
         parents, names = {**self._listed.parents, **(parents or {})}, {**self._listed.names, **(names or {})}
         self._separator = separator
+        kept: dict[str, object] = {"precision": precision and float(precision), "separator": separator}
+        kept |= {name: counted.get(name) for name in KEYWORD_OPTIONS}
+        self._settings = {name: _as_json(value) for name, value in kept.items() if value is not None}
         self._tables: dict[str, dict[str, Any]] = {"parents": parents, "names": names}
         self._shapes_learning = method != "fitted" or any(
             (precision, separator, parents, names, taxonomy, teacher)
@@ -100,7 +107,30 @@ class Trainer:
         if self._listed.descriptions and not self._listed.members:
             named = matched_labels(named, self._listed, self._warn)
         learned, report = self._learner(columns, named, judged)(columns, named)
-        return self._model(learned), report if judged else None
+        return self._model(learned, recipe=self._recipe(columns, named)), report if judged else None
+
+    def _recipe(self, columns: Columns, named: Labels) -> Recipe:
+        labelled = fingerprints(compress(columns["text"], named), compress(columns["title"], named))
+        listed = self._listed
+        descriptions = {} if listed.is_thesaurus else dict(listed.descriptions)
+        is_repeatable = not (self._teacher or listed.members)
+        return Recipe(self._settings, descriptions, np.unique(labelled), is_repeatable=is_repeatable)
+
+    def learn_with_stand_ins(
+        self, labelled: Documents, stand_ins: Documents, worded: Documents, is_trusted: bool
+    ) -> LearnedClassifier:
+        """From labels, an earlier model's predictions, and a text for each class. Only the labels measure.
+
+        A counted method measures nothing, so its confidence `is_trusted` as far as the earlier model's was.
+        """
+        from classmark.model.unlabelled.guessing import with_stand_ins
+
+        guessed = with_stand_ins(labelled, stand_ins, worded, self._warn)
+        if self.method == "fitted":
+            return self._fitted_to(guessed)[0]
+        every = labelled + stand_ins + worded
+        learned, _ = self._with_labels({"text": every.texts, "title": every.titles}, list(every.labels))
+        return WithProvenance(learned, replace(guessed.provenance, measured=is_trusted))
 
     def _learner(self, columns: Columns, named: Labels, judged: bool) -> Callable[[Columns, Labels], Learned]:
         """The way of learning that suits the method and what there is to start from."""
@@ -164,26 +194,27 @@ class Trainer:
             return bool(self.rules or self._listed.descriptions)
         return are_worth_guessing(named, self._listed.leaves)
 
-    def _with_guesses(self, columns: Columns, named: Labels) -> Learned:
+    def _fitted_to(self, guessed: "Guessed") -> Learned:
         from classmark.engine.fitted.training import fit
-        from classmark.model.unlabelled.guessing import Guessed, guess_labels, without_guesses
-        from classmark.model.unlabelled.start import as_listed, start_from
 
-        def fitted_to(guessed: Guessed) -> Learned:
-            texts, titles = [it.text for it in guessed.documents], [it.title for it in guessed.documents]
-            examples = self._examples(texts, guessed.labels, titles)
-            folds = [Fold(examples.relabelled(labels), np.array(judges)) for labels, judges in guessed.folds]
-            classifier, report = fit(examples, self._precision, folds)
-            return WithProvenance(classifier, guessed.provenance), report
+        texts, titles = [it.text for it in guessed.documents], [it.title for it in guessed.documents]
+        examples = self._examples(texts, guessed.labels, titles)
+        folds = [Fold(examples.relabelled(labels), np.array(judges)) for labels, judges in guessed.folds]
+        classifier, report = fit(examples, self._precision, folds)
+        return WithProvenance(classifier, guessed.provenance), report
+
+    def _with_guesses(self, columns: Columns, named: Labels) -> Learned:
+        from classmark.model.unlabelled.guessing import guess_labels, without_guesses
+        from classmark.model.unlabelled.start import as_listed, start_from
 
         named = as_listed(named, self._listed, self._warn)
         if not self._teacher and (all(named) or sum(map(bool, named)) > MOST_LABELLED):
             return self._with_labels(columns, named)
         start = start_from(columns, named, self._listed, self.rules)
         guessed = guess_labels(start, self._teacher, self._progress, self._warn)
-        learned, report = fitted_to(guessed)
+        learned, report = self._fitted_to(guessed)
         if report:
-            plain, its_report = fitted_to(without_guesses(start, guessed))
+            plain, its_report = self._fitted_to(without_guesses(start, guessed))
             # Labels lie within the classes, so they show only what the rest costs and never what it gains.
             errors = _ERRORS_FOR_REST if guessed.provenance.in_no_class else 1
             margin = errors * math.sqrt(report.accuracy * (1 - report.accuracy) / report.texts)
@@ -219,6 +250,12 @@ class Trainer:
         from classmark.engine.counted.training import judge
 
         return count(examples, self._counted), judge(examples, self._counted) if judged else None
+
+
+def _as_json(setting: object) -> object:
+    if isinstance(setting, str | float):
+        return setting
+    return sorted(map(str, setting)) if isinstance(setting, Iterable) else bool(setting)
 
 
 def _by_label(table: Mapping[str, Any], named: Iterable[list[str]]) -> dict[str, Any]:

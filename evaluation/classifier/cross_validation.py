@@ -33,7 +33,7 @@ def cross_validate(
     """Score each document by a model trained on the other folds. Two trainers, by name, are compared."""
     documents = LabelledSet.of(texts, labels, titles, fields)
     trainers = train if isinstance(train, Mapping) else {"model": train}
-    fold_of, depth = _deal(documents, folds)
+    fold_of, depth = deal(documents, folds)
     if not _can_train(documents, fold_of, depth < 1, folds):
         raise ClassmarkError(
             "A fold would learn from one class only. Give two classes of two documents or more."
@@ -59,7 +59,7 @@ def cross_validate(
     return replace(report, folds=folds, learning_curve=curve)
 
 
-def _deal(documents: LabelledSet, folds: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+def deal(documents: LabelledSet, folds: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
     """Each document's fold, and its depth from 0 to 1 within its class, which chooses the smaller sets.
 
     Classes are dealt evenly. Copies of a text stay together, or a model would be tested on what it learnt.

@@ -104,11 +104,15 @@ def score(predictions: Mapping[str, Predictions], unlabelled: int) -> Classifier
     first, *others = map(_report, predictions, predictions.values(), rights, repeat(unlabelled))
     if not others:
         return first
+    return replace(first, comparison=Comparison(others[0], *mcnemar(*rights)))
+
+
+def mcnemar(first: NDArray[np.bool_], other: NDArray[np.bool_]) -> tuple[int, int, float]:
+    """How often only the first is right, how often only the other, and the exact test's p-value."""
     from scipy.stats import binomtest
 
-    wins, losses = int((rights[0] > rights[1]).sum()), int((rights[0] < rights[1]).sum())
-    p_value = float(binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0
-    return replace(first, comparison=Comparison(others[0], wins, losses, p_value))
+    wins, losses = int((first > other).sum()), int((first < other).sum())
+    return wins, losses, float(binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0
 
 
 def _primaries(predictions: Predictions) -> Iterable[str | None]:

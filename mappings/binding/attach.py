@@ -72,12 +72,14 @@ def attach(
     template: bool = False,
     sort: bool | None = None,
     wait: bool = True,
+    replacing: str | None = None,
 ) -> Rebound:
     """Bind a model to an index, alias, data stream or pattern, or with `template` to an index template.
 
     A missing index is created, sorted unless `sort` is False. A user's template gains the sort only if `sort`
     is True. A field left as None is the earlier binding's, else the model's, else the default; "" means none.
-    With `wait`, every gateway obeys by the time this returns.
+    With `wait`, every gateway obeys by the time this returns. With `replacing`, a model's id, nothing changes
+    if an index has a third model.
     """
     loaded = model if isinstance(model, Model) else Model.load(model)
     named, trained = (
@@ -87,6 +89,8 @@ def attach(
     notes: dict[str, list[str]] = {}
 
     def bind(schema: Schema, old: Binding | None) -> Binding:
+        if replacing and old and old.model not in (replacing, loaded.id):
+            raise another_model(schema.name)
         unnamed = old.fields if old else trained_or_default(trained, [schema, *schemas])
         asked = unnamed.changed(title_field, text_field, label_field)
         fields = traced(asked, named, schema)
@@ -122,6 +126,12 @@ def attach(
     remarked = {name: notes[name] for name in rebound.fields if notes.get(name)}
     clear_leftovers(client)
     return replace(rebound, created=list(created), unsorted=rebound.unsorted | reasons, notes=remarked)
+
+
+def another_model(index: str) -> ClassmarkError:
+    return ClassmarkError(
+        f'Another model has been attached to "{index}" meanwhile. Start again from that one.'
+    )
 
 
 def roll_back(client: OpenSearch, index: str, *, template: bool = False, wait: bool = True) -> Rebound:

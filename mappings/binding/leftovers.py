@@ -1,4 +1,4 @@
-"""Clears the store of the routing tables, leases and checkpoints that no index needs any more.
+"""Clears the store of the routing tables, leases, checkpoints and candidates that no index needs any more.
 
 Models and corrections stay: they are people's work, and a restored snapshot may need them.
 """
@@ -21,7 +21,7 @@ LEDGER = "leftovers"
 """The blob that says of each table from when it may go, if no binding names it then."""
 UNPUBLISHED_SECONDS = 24 * 3600
 _OF_TABLE = re.compile(r"(routing:[0-9a-f]+)(?::|$)")
-_OF_INDEX = re.compile(r"(?:routing-lease|backfill):([\w-]{22})(?::|$)")
+_OF_INDEX = re.compile(r"(?:routing-lease|backfill|retraining|candidate):([\w-]{22})(?::|$)")
 _WANTED = f"metadata.indices.*.settings.index.uuid,metadata.**._meta.{META_KEY}"
 
 

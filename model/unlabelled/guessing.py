@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import chain, compress
+from itertools import chain, compress, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,9 @@ from classmark.engine.errors import ClassmarkError
 from classmark.engine.examples import REST, folds
 from classmark.engine.progress import Progress
 from classmark.engine.result import NO_CLASS
+from classmark.engine.taxonomy import NEGATION
 from classmark.engine.text.vocabulary import read_vocabulary
+from classmark.model.documents import Documents
 from classmark.model.provenance import LEAST_MEASURING, Provenance
 from classmark.model.unlabelled.coverage import Mask
 from classmark.model.unlabelled.limits import check_sizes
@@ -25,6 +27,7 @@ from classmark.model.unlabelled.teacher import Teacher, TeacherFor
 _ENOUGH_GUESSED = MOST_POINTS // 4  # documents with an earlier guess, to learn from as they are
 _FEWEST_MET = 0.4  # of the classes that as many random documents would have, for labels to speak for all
 _SHOWN = 5  # names in a warning
+_TOO_FEW_MET = "The labels are of too few of the classes to measure confidence. Label documents at random."
 
 
 class Guessed(NamedTuple):
@@ -63,7 +66,7 @@ def guess_labels(
     final, *trials = map(guess, progress([[], *held], "Labelling, round"))
     rows = np.flatnonzero(final != NO_CLASS)
     if held and not _speak_for_all(truth[truth != NO_CLASS], final[rows]):
-        warn("The labels are of too few of the classes to measure confidence. Label documents at random.")
+        warn(_TOO_FEW_MET)
         held, trials = [], []
     # A name is an example too, so that every class has one, and knows the words of its own name.
     kept = set(compress(codes, np.isin(np.arange(len(codes)), final) & is_guessed))
@@ -91,6 +94,23 @@ def without_guesses(start: Start, guessed: Guessed) -> Guessed:
         [(labels, judges) for _, judges in guessed.folds],
         replace(guessed.provenance, model_labelled=0, in_no_class=0, teacher=None),
     )
+
+
+def with_stand_ins(
+    labelled: Documents, stand_ins: Documents, worded: Documents, warn: Callable[[str], None]
+) -> Guessed:
+    """An earlier model's predictions are the guesses. They owe nothing to the labels that a fold hides."""
+    every = labelled + stand_ins + worded
+    documents, labels = list(map(Excerpt, repeat(0), every.titles, every.texts)), list(every.labels)
+    codes, firsts = np.unique([it[0] for it in labels], return_inverse=True)
+    truth, guesses, started = np.split(firsts.astype(np.int32), np.cumsum([len(labelled), len(stand_ins)]))
+    truth = np.where(np.char.startswith(codes, NEGATION)[truth], NO_CLASS, truth)
+    held = _dealt(documents[: len(labelled)], truth, np.isin(np.arange(len(codes)), started))
+    if held and not _speak_for_all(truth[truth != NO_CLASS], guesses):
+        warn(_TOO_FEW_MET)
+        held = []
+    provenance = Provenance(len(labelled), len(stand_ins), labels.count([REST]), None, bool(held))
+    return Guessed(documents, labels, [(labels, judges) for judges in held], provenance)
 
 
 def _names(start: Start, codes: list[str]) -> list[Excerpt]:

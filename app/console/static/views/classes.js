@@ -5,6 +5,7 @@ import { count, el, fill, percent, plural } from "../dom.js";
 import { chip, className, documentCard, figure, meter, prose, tint } from "../parts.js";
 
 const MOST_LISTED = 500;
+const MOST_FOUND = 100; // these are drawn again at every key
 
 export function showClasses(root, view) {
   const { index, params, change } = view;
@@ -19,6 +20,7 @@ export function showClasses(root, view) {
   });
   const tree = el(".lines.taxonomy", { role: "group", "aria-label": "Classes", onkeydown: moveByArrows });
   const detail = el(".stack");
+  const topics = new Set(index.topics);
   const loadClass = loader(detail, view);
   if (index.notes.length) root.append(el("p.hint", index.notes.join(" ")));
   root.append(coverage, el(".split", el(".panel.padded.stack", finder, tree), detail));
@@ -39,12 +41,12 @@ export function showClasses(root, view) {
   function drawTree(rows) {
     const wanted = finder.value.trim().toLowerCase();
     const fitting = wanted ? Object.values(index.find(wanted, rows.keys())).flat() : [...rows.keys()];
-    const listed = (wanted ? fitting.slice(0, MOST_LISTED) : largest(rows)).map((code) => rows.get(code));
+    const listed = (wanted ? fitting.slice(0, MOST_FOUND) : largest(rows)).map((code) => rows.get(code));
     const most = listed.reduce((most, { size }) => Math.max(most, size), 1);
     const tabStop = listed.find(({ code }) => code === params.class) ?? listed[0];
     const line = ({ code, depth, size }) => {
       const state = { "aria-pressed": code === params.class, tabindex: code === tabStop.code ? 0 : -1 };
-      const kind = index.topics.includes(code) ? "topic" : !index.ranks.has(code) && "not in the model";
+      const kind = topics.has(code) ? "topic" : !index.ranks.has(code) && "not in the model";
       return el(
         "button.line",
         { value: code, "--depth": wanted ? 0 : depth, ...state, onclick: () => choose(code, true) },
@@ -143,6 +145,10 @@ function drawClass(view, code, { total, cards, keywords }) {
     action("search", "Search in it"),
     action("review", "Review"),
     action("topics", "Write a rule"),
+    index.ranks.has(code) &&
+      index.method !== "rules" &&
+      !index.topics.includes(code) &&
+      el("a.button", { href: index.link("model", { find: index.nameOf(code) }) }, "Rename or merge"),
   );
   const parents = (index.parents.get(code) ?? []).map((parent) => chip(index, parent));
   const broader = parents.length > 1 && el(".row", el("h3", "Broader classes"), parents);

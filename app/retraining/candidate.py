@@ -1,0 +1,192 @@
+"""From an index's labels to a model that might replace its own, with an account of how the two differ."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice, zip_longest
+
+from opensearchpy import OpenSearch
+
+from classmark.engine.errors import ClassmarkError
+from classmark.engine.result import CLASSIFIED
+from classmark.evaluation.classifier.succession import Changed, Succession, compare_successor
+from classmark.ingest.labelled import LabelledHit, labelled_hits
+from classmark.ingest.sampling import sample_index
+from classmark.mappings.binding.binding import Binding, read_bindings
+from classmark.mappings.binding.fields import Named
+from classmark.mappings.cluster.store import get_model
+from classmark.mappings.document.sources import field_columns
+from classmark.model.documents import Documents
+from classmark.model.labels import class_reader
+from classmark.model.model import Model
+from classmark.model.recipe import fingerprints
+from classmark.model.retraining.renaming import revised_taxonomy
+from classmark.model.retraining.retrainer import Retrainer, Way
+from classmark.retraining.steps import Show, Step, progress_shown
+
+MOST_LABELS, MOST_CHARACTERS = 100_000, 200_000_000
+SAMPLE = 20_000  # unlabelled documents
+READ = 16_384  # characters of each, which is all that the default method reads
+_WATCHED = 2000  # of the sample, and at most a fifth: kept out of training, to show what changes
+_EXAMPLES, _LISTED = 12, 100
+
+
+@dataclass(frozen=True)
+class Effect:
+    """On unlabelled documents that the candidate did not learn from."""
+
+    documents: int
+    moved: int  # to another primary class
+    sure_before: int
+    sure_after: int
+
+
+@dataclass(frozen=True)
+class Training:
+    way: Way
+    labelled: int
+    new_labels: int  # that the old model did without, as far as is known
+    knows_labelled: bool  # whether it is known what the old model learned from
+    missing: int  # labelled documents that the old model learned from, and that the index lacks
+    stand_ins: int
+    comparison: Succession | None  # with only a few of its `changed`
+    example_ids: list[str]  # beside those
+    effect: Effect | None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """It holds no text of any document, as it is kept where others may read it."""
+
+    model: str
+    classes: int
+    is_measured: bool
+    notes: list[str]
+    gained: list[str] = field(default_factory=list)  # the first few classes of `gained_count`
+    gained_count: int = 0
+    lost: list[str] = field(default_factory=list)  # likewise, and not by merging
+    lost_count: int = 0
+    training: Training | None = None  # None if only names have changed
+
+
+def make_candidate(
+    client: OpenSearch,
+    index: str,
+    replaces: str,
+    names: Mapping[str, str],
+    merges: Mapping[str, str],
+    show: Show = lambda _: None,
+) -> tuple[Model, Candidate]:
+    """With `names` alone, nothing is trained. `replaces` is the model that all of `index` must have."""
+    binding, old = _binding(client, index, replaces), get_model(client, replaces)
+    taxonomy = revised_taxonomy(old, names, merges)
+    if names and not merges:
+        return (model := old.with_taxonomy(taxonomy)), _account(old, model, [])
+    show(Step("Reading the labelled documents"))
+    hits = _labelled(client, index, binding, old, notes := list[str]())
+    read = class_reader(old.classes)  # a label field's own spelling, as the gateway reads it
+    labels = [[code for label in hit.labels for code in read(label)] for hit in hits]
+    labelled = Documents([it.text for it in hits], [it.title for it in hits], labels)
+    show(Step("Reading a sample of the other documents"))
+    watched, unlabelled = _unlabelled(client, index, binding, labelled)
+    show(Step("Training"))
+    retrainer = Retrainer(old, labelled, unlabelled, taxonomy, notes.append)
+    model = retrainer.train()
+    if model.id == old.id:
+        raise ClassmarkError("The attached model has learned all of these labels already. Label some more.")
+    columns = field_columns([it.source for it in hits], old.fields)
+    comparison = compare_successor(old, retrainer, columns, progress_shown(show))
+    examples = _examples(comparison.changed) if comparison else []
+    training = Training(
+        way=retrainer.way,
+        labelled=len(labelled),
+        new_labels=int(retrainer.is_new.sum()),
+        knows_labelled=retrainer.knows_labelled,
+        missing=retrainer.missing,
+        stand_ins=len(retrainer.stand_ins),
+        comparison=comparison and replace(comparison, changed=examples),
+        example_ids=[hits[it.row].id for it in examples],
+        effect=_effect(old, model, watched) if watched else None,
+    )
+    return model, replace(_account(old, model, notes), training=training)
+
+
+def _binding(client: OpenSearch, index: str, model: str) -> Binding:
+    bindings = read_bindings(client, index)
+    if others := [name for name, binding in bindings.items() if binding.model != model]:
+        raise ClassmarkError(
+            f'"{others[0]}" has another model than the one that you saw. Load the page again. '
+            "If that is so of one index among several, open and retrain each by itself."
+        )
+    return bindings[max(bindings)]
+
+
+def _labelled(
+    client: OpenSearch, index: str, binding: Binding, old: Model, notes: list[str]
+) -> list[LabelledHit]:
+    """As `train --index` reads them, unless a field that merely has the usual name holds another scheme."""
+    hits = sorted(_within_limits(labelled_hits(client, index, Named(), old.fields)))
+    read, taxonomy = class_reader(old.classes), old.taxonomy
+    fitting = sum(taxonomy.meant_by(read(it.labels[0])[0])[0] in taxonomy.known for it in hits)
+    if binding.fields.label or 2 * fitting >= len(hits):
+        return hits
+    corrected = sorted(labelled_hits(client, index, Named(), old.fields, default_fields=()))
+    if left_out := len(hits) - len(corrected):
+        notes.append(
+            f"Left out {left_out:,} labels in the documents' own field, as most name none of the model's "
+            "classes. To learn them, name that field with `classmark attach --label-field`."
+        )
+    return corrected
+
+
+def _within_limits(hits: Iterable[LabelledHit]) -> Iterator[LabelledHit]:
+    characters = 0
+    for count, hit in enumerate(hits, 1):
+        characters += len(hit.text) + len(hit.title)
+        if count > MOST_LABELS or characters > MOST_CHARACTERS:
+            raise ClassmarkError(
+                f"A gateway trains on at most {MOST_LABELS:,} labelled documents and {MOST_CHARACTERS:,} "
+                "characters, and the index has more. Run `classmark train --index` on another machine."
+            )
+        yield hit
+
+
+def _unlabelled(
+    client: OpenSearch, index: str, binding: Binding, labelled: Documents
+) -> tuple[Documents, Documents]:
+    """A sample to watch and one to learn from. Neither has a copy of a labelled document, or of another."""
+    known = set(fingerprints(labelled.texts, labelled.titles).tolist())
+    found = {
+        int(fingerprints([text], [title])[0]): (text[:READ], title[:READ])
+        for text, title in islice(sample_index(client, index, binding.fields, SAMPLE // 2)[0], 2 * SAMPLE)
+        if text or title
+    }
+    pairs = [found[it] for it in sorted(found.keys() - known)[:SAMPLE]]
+
+    def documents(some: Sequence[tuple[str, str]]) -> Documents:
+        return Documents([it[0] for it in some], [it[1] for it in some], [[] for _ in some])
+
+    watched = min(_WATCHED, len(pairs) // 5)
+    return documents(pairs[:watched]), documents(pairs[watched:])
+
+
+def _examples(changed: Sequence[Changed]) -> list[Changed]:
+    """As many for the worse as for the better, where there are, and those that were wrong both times last."""
+    better, worse, neither = ([it for it in changed if it.gain == gain] for gain in (1, -1, 0))
+    taken = [*(it for pair in zip_longest(better, worse) for it in pair if it), *neither][:_EXAMPLES]
+    return sorted(taken, key=lambda it: (not it.gain, -it.gain))
+
+
+def _effect(old: Model, model: Model, watched: Documents) -> Effect:
+    before, after = (it.classify(watched.texts, watched.titles) for it in (old, model))
+    merged = [code and model.taxonomy.meant_by(code)[0] for code in before.primary]
+    sure = (int((it.decisions["status"] == CLASSIFIED).sum()) for it in (before, after))
+    return Effect(
+        len(watched), sum(was != now for was, now in zip(merged, after.primary, strict=True)), *sure
+    )
+
+
+def _account(old: Model, model: Model, notes: list[str]) -> Candidate:
+    gained = sorted(set(model.classes).difference(old.classes))
+    lost = sorted(set(old.classes).difference(model.classes, model.taxonomy.replaced))
+    changes = gained[:_LISTED], len(gained), lost[:_LISTED], len(lost)
+    return Candidate(model.id, len(model.classes), model.confidence_is_measured, notes, *changes)

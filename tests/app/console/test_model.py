@@ -1,0 +1,207 @@
+"""The Model view: a job from its start to an attached model, seen by several people and several workers."""
+
+import os
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+import classmark
+from classmark.mappings.binding.binding import read_bindings
+from classmark.mappings.binding.indices import find_indices
+from classmark.mappings.cluster.paging import all_hits
+from classmark.mappings.cluster.store import STORE_INDEX, has_blob, read_record, replace_record
+from classmark.retraining import adoption, candidate
+from classmark.retrieval.calibration import trials
+from classmark.retrieval.routing.state import RoutingState
+from tests import corpus, routed
+from tests.app.console.driving import Console, call
+from tests.cluster import read_codes
+
+CHESS = ["bishop rook gambit", "the rook and pawn", "gambit of a pawn", "bishop takes pawn", "rook gambit"]
+
+
+def until(condition):
+    deadline = time.monotonic() + 300  # a first run compiles kernels
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
+
+
+def ended(url, index):
+    def job():
+        found = call(url, "job", index=index).json()["job"]
+        return found if found["state"] not in ("training", "attaching") else None
+
+    return until(job)
+
+
+def kept_for(client, index):
+    """What the store holds of this index's jobs."""
+    (found,) = find_indices(client, index)
+    client.indices.refresh(index=STORE_INDEX)
+    keys = (hit["_id"] for hit in all_hits(client, STORE_INDEX, {"_source": False}))
+    return sorted(key.split(":")[0] for key in keys if found.uuid in key and not key.startswith("backfill"))
+
+
+@pytest.fixture
+def reviewed(client, index, model):
+    """The model's own documents are not in it. Some have a label, of a class that it lacks."""
+    classmark.attach(client, index, model, label_field="topic", wait=False)
+    games = [
+        {"id": f"c{n}", "text": f"{first} {second}", "topic": "chess"}
+        for n, (first, second) in enumerate((first, second) for first in CHESS for second in CHESS[:3])
+    ]
+    others = [{**it, "labels": None} for it in corpus.documents(30, seed=4)]
+    classmark.index_documents(client, index, [*games, *others, {"id": "new", "text": "pawn and bishop"}])
+    return index
+
+
+def test_retraining_is_compared_shared_and_attached_with_the_callers_rights(
+    console, console_url, cluster, client, reviewed, model
+):
+    page = console.open("model", index=reviewed)
+    expect(console.figure("Labels in the index")).to_have_text("15")
+    page.get_by_role("button", name="Retrain").dblclick()
+    expect(page.get_by_role("progressbar")).to_be_visible()
+    second = call(console_url, "retrain", index=reviewed, model=model.id)
+    assert (second.status, "already" in second.json()["error"]["reason"]) == (400, True)
+
+    page.reload()
+    job = page.get_by_role("region", name="Job")
+    expect(job).to_contain_text("The candidate is better, beyond chance.")
+    expect(job).to_contain_text("right on 0 of 15 held-out labels")
+    expect(job.locator(".row", has_text="New classes")).to_contain_text("chess")
+    expect(job.locator(".card").first).to_contain_text("now right")
+    assert "rook" not in str(call(console_url, "job", index=reviewed).json()["job"])
+    assert read_bindings(client, reviewed)[reviewed].model == model.id
+
+    with page.context.new_page() as other:
+        Console(other, console_url).open("model", index=reviewed).get_by_role(
+            "button", name="Attach…"
+        ).click()
+        other.get_by_role("dialog").get_by_role("button", name="Attach").click()
+        expect(other.get_by_role("heading", name="Attaching the candidate")).to_be_visible()
+    expect(job).to_contain_text("Reclassified 46 documents.")
+    expect(console.figure("Attached model")).to_have_text("7 classes")
+    binding, codes = read_bindings(client, reviewed)[reviewed], read_codes(client, reviewed)
+    assert (binding.previous.model, binding.fields.label) == (model.id, "topic")
+    assert {it["model"] for it in codes.values()} == {binding.model}
+    assert (codes["new"]["primary"], codes["c0"]["status"]) == ("chess", "labelled")
+    for seen in cluster.seen:
+        if seen.user == "gateway":
+            assert seen.method == "GET" or seen.target.startswith("/.classmark-corrections/_search"), seen
+    job.get_by_role("button", name="Dismiss").click()
+    expect(job).to_be_hidden()
+    until(lambda: kept_for(client, reviewed) == [])
+
+
+@pytest.mark.both_browsers
+def test_names_are_kept_as_typed_and_a_discarded_candidate_leaves_nothing(
+    console, console_url, client, small, model
+):
+    page = console.open("classes", index=small, **{"class": "food"})
+    page.get_by_role("link", name="Rename or merge").click()
+    page.get_by_label("Name of food").fill("MONEY")
+    expect(page.locator(".names")).to_contain_text("merges into money")
+    page.get_by_label("Name of food").fill("<b>Cooking</b>")
+    page.reload()
+    page.get_by_role("button", name="Make a candidate").click()
+    job = page.get_by_role("region", name="Job")
+    expect(job.locator(".renamed")).to_have_text("food→<b>Cooking</b>")
+    assert kept_for(client, small) == ["candidate", "retraining"]
+    made = call(console_url, "job", index=small).json()["job"]["candidate"]["model"]
+    job.get_by_role("button", name="Discard").click()
+    expect(job).to_be_hidden()
+    assert (kept_for(client, small), has_blob(client, f"model:{made}")) == ([], False)
+    expect(page.get_by_label("Name of food")).to_have_value("<b>Cooking</b>")
+
+
+def test_only_an_operator_may_and_only_over_the_model_that_they_saw(
+    console_url, cluster, client, reviewed, model, other_model
+):
+    viewer, reviewer, operator = (
+        cluster.add_user(name, cluster.role(name)) for name in ("viewer", "reviewer", "operator")
+    )
+    assert call(console_url, "model", viewer, index=reviewed).json()["may_retrain"] is False
+    assert call(console_url, "retrain", reviewer, index=reviewed, model=model.id).status == 403
+    assert call(console_url, "retrain", operator, index=reviewed, model=other_model.id).status == 400
+    assert call(console_url, "retrain", operator, index=reviewed, model=model.id).status == 200
+    job = ended(console_url, reviewed)
+    assert job["state"] == "ready", job
+    for name in ("adopt", "discard"):
+        assert call(console_url, name, reviewer, index=reviewed, job=job["id"]).status == 403
+        assert call(console_url, name, operator, index=reviewed, job="earlier").status == 400
+    classmark.attach(client, reviewed, other_model, wait=False)
+    assert call(console_url, "adopt", operator, index=reviewed, job=job["id"]).status == 200
+    assert "Another model has been attached" in ended(console_url, reviewed)["error"]
+    assert read_bindings(client, reviewed)[reviewed].model == other_model.id
+    assert not [action for name, action in cluster.refused if name == "operator"]
+
+
+@pytest.mark.skipif(not Path("/proc/self/cmdline").exists(), reason="reads Linux's account")
+def test_a_job_holds_no_credentials_and_says_when_it_has_died(console, cluster, client, reviewed, model):
+    def children():
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                parent = (process / "stat").read_text().rpartition(")")[2].split()[1]
+                is_ours = f"--url\0{cluster.url}\0" in Path(f"/proc/{parent}/cmdline").read_text()
+                if is_ours and "retraining.work" in (process / "cmdline").read_text():
+                    found.append(process)
+        return found
+
+    page = console.open("model", index=reviewed)
+    page.get_by_role("button", name="Retrain").click()
+    (child,) = until(children)
+    assert b"secret" not in (child / "environ").read_bytes() + (child / "cmdline").read_bytes()
+    os.kill(int(child.name), signal.SIGKILL)
+    job = page.get_by_role("region", name="Job")
+    expect(job).to_contain_text("Its process ended with status -9")
+
+    job.get_by_role("button", name="Try again").click()
+    until(children)
+    job.get_by_role("button", name="Stop").click()
+    until(lambda: not children())
+    until(lambda: kept_for(client, reviewed) == [])
+
+    key = f"retraining:{find_indices(client, reviewed)[0].uuid}"
+    abandoned = {"id": "a", "index": reviewed, "replaces": model.id, "names": {}, "merges": {}, "heard": 1.0}
+    replace_record(client, key, read_record(client, key), abandoned)
+    page.reload()
+    expect(job).to_contain_text("Nothing more has been heard from the job")
+    expect(page.get_by_role("button", name="Retrain")).to_be_enabled()
+
+
+def test_a_merge_keeps_peoples_labels_and_routing(client, index, monkeypatch):
+    monkeypatch.setattr(trials, "SOURCES", 10)
+    monkeypatch.setattr("classmark.mappings.binding.binding.CACHE_SECONDS", 0.0)
+    records = corpus.documents(130, seed=6)
+    found = classmark.discover(
+        [it["text"] for it in records], [it["title"] for it in records], classes=6
+    ).model
+    kept, gone, *_ = found.classes
+    classmark.attach(client, index, found, title_field="")
+    classmark.index_documents(client, index, records)  # their field `labels` is of another scheme
+    classmark.correct(client, index, "d1", gone)
+    routed.calibrate(client, index, sources=10, mode="filter", keep=0.9)
+    classmark.pin(client, index, "orbit", gone)
+
+    merged, account = candidate.make_candidate(client, index, found.id, {}, {gone: kept})
+    assert (account.classes, account.gained, account.lost, account.training.labelled) == (5, [], [], 1)
+    assert "Left out 129 labels" in account.notes[0]
+    steps = []
+    assert adoption.adopt(client, index, merged, found.id, steps.append).calibrated == 1
+    assert ("Reclassifying", 130, 130) in [(it.doing, it.done, it.total) for it in steps]
+    codes, state = read_codes(client, index), RoutingState.of(read_bindings(client, index)[index])
+    assert (codes["d1"]["primary"], codes["d1"]["status"]) == (kept, "labelled")
+    assert gone not in {it["primary"] for it in codes.values()}
+    assert (state.mode, state.keep, state.pins, bool(state.table)) == ("filter", 0.9, {"orbit": [kept]}, True)
+
+    monkeypatch.setattr(candidate, "MOST_LABELS", 100)
+    with pytest.raises(classmark.ClassmarkError, match="at most 100 labelled"):
+        candidate.make_candidate(client, index, merged.id, {}, {})
