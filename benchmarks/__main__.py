@@ -12,6 +12,7 @@ SUITES = (
     "training",
     "unlabelled",
     "subjects",
+    "review",
     "kar_white",
     "profiles",
     "gateway",

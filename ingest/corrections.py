@@ -1,51 +1,219 @@
-"""People's labels: recording a correction, and reading labelled documents back for training."""
+"""Corrections: changing a person's label on one document, while others may be doing the same.
+
+The record of the correction decides. It is replaced on condition that it is still as it was read, so of two
+rivals one wins. The document then follows the record: whoever writes it reads the record again afterwards,
+and goes on until the two agree. So the last to write the document leaves it right.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import msgspec
-from opensearchpy import OpenSearch
+from opensearchpy import OpenSearch, TransportError
+from xxhash import xxh3_64_hexdigest
 
 from classmark.engine.errors import ClassmarkError
 from classmark.ingest.backfill.sweep import Hit, read_now
 from classmark.ingest.backfill.write_back import (
-    ATTEMPTS,
+    Method,
+    Stale,
+    VersionCheck,
     WriteBack,
     choose_method,
-    find_stale,
     require_whole_documents,
     source_of,
 )
-from classmark.ingest.bulk.outcomes import CONFLICT, Outcome
+from classmark.ingest.bulk.outcomes import CONFLICT
 from classmark.ingest.bulk.splice import splice
 from classmark.mappings.binding.binding import not_attached, wait_for_gateways
 from classmark.mappings.binding.catalog import Catalog
-from classmark.mappings.binding.corrections import put_correction
-from classmark.mappings.binding.indices import (
-    Index,
-    describe_indices,
-    find_indices,
-    refresh,
-    require_existing,
+from classmark.mappings.binding.corrections import (
+    Correction,
+    Drawn,
+    HeldCorrection,
+    hold_correction,
+    open_set,
+    replace_correction,
 )
+from classmark.mappings.binding.indices import Description, describe_indices, refresh
 from classmark.mappings.cluster.connection import cluster_errors
-from classmark.mappings.cluster.paging import all_hits, any_of_ids
-from classmark.mappings.document.layout import STATUS
-from classmark.mappings.document.sources import SourceFields
-from classmark.mappings.document.stored import LABELLED, Annotator, Stored
+from classmark.mappings.document.given import as_codes
+from classmark.mappings.document.layout import FIELD
+from classmark.mappings.document.sources import Source, SourceFields
+from classmark.mappings.document.stored import (
+    LABELLED,
+    Annotator,
+    Stored,
+    encode_stored,
+    is_current,
+)
 
-DEFAULT_LABEL_FIELDS = ("labels", "label")
+_ATTEMPTS = 25  # each one that fails is a rival's that succeeded
+_VERSIONS_CHECKED = 1000
 
 
-@dataclass(frozen=True)
-class LabelledDocuments:
-    """Columns, as `classmark.train` takes them."""
+class Labelling(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What people have said of a document: enough to tell whether that has changed, and to bring it back."""
 
-    texts: list[str]
-    labels: list[list[str]]
-    titles: list[str]
+    labels: tuple[str, ...] = ()
+    origin: Literal["correction", "field", "object"] | None = None
+    stamp: str | None = None  # this and the next are a correction's
+    drawn: Drawn | None = None
+    codes: tuple[str, ...] = ()  # an object's
+
+    @staticmethod
+    def of(annotator: Annotator, source: Source, correction: Correction | None) -> "Labelling":
+        if correction:
+            return Labelling(correction.labels, "correction", correction.stamp, correction.drawn)
+        labels, codes = annotator.person_labels(source, None)
+        if not labels:
+            return Labelling()
+        return Labelling(
+            tuple(labels), "field" if annotator.field_labels(source) else "object", codes=(*codes,)
+        )
+
+    @property
+    def correction(self) -> Correction | None:
+        is_one = self.labels and self.origin == "correction"
+        return Correction(self.labels, self.stamp, self.drawn) if is_one else None
+
+    @property
+    def carried(self) -> dict[str, Any] | None:
+        """The object that gives a document these labels, if that is where they come from."""
+        if self.origin != "object":
+            return None
+        classes = zip(("primary", "secondary"), self.labels, strict=False)
+        return {"status": LABELLED, "codes": self.codes, **dict(classes)}
+
+
+class Clash(ClassmarkError):
+    """A document's label or text is no longer what the reviewer saw."""
+
+
+def text_digest(fields: SourceFields, source: Source) -> str:
+    parts = (*fields.titles([source]), *fields.texts([source]))
+    return xxh3_64_hexdigest("\0".join(parts).encode("utf-8", "surrogatepass"))
+
+
+@dataclass
+class Relabelling:
+    """One change to one document. Records are read by `reader`, since a reviewer may only write them."""
+
+    write_back: WriteBack
+    reader: OpenSearch
+    annotator: Annotator
+    set_name: str
+    hit: Hit
+    was_labelled: bool = False
+    _uncorrected: Labelling = field(default_factory=Labelling)
+    """What it should carry if it has no correction."""
+    _outdated: set[str] = field(default_factory=set)
+    """Primary classes that it may carry only because of a label that has since been replaced."""
+
+    @staticmethod
+    def begin(
+        client: OpenSearch,
+        catalog: Catalog,
+        index: str,
+        document_id: str,
+        routing: str | None,
+        *,
+        raise_versions: bool | None,
+    ) -> "Relabelling":
+        """Raises if `client` may not write it. With None, its version rises if there is no other way."""
+        name, hit = _locate(client, index, document_id, routing)
+        description = describe_indices(client, name)[name]
+        require_whole_documents(client, name, description)
+        if raise_versions is None:
+            method = _any_safe_method(catalog.client, name, description, hit)
+        else:
+            method = choose_method(name, description, raise_versions=raise_versions)
+        if (annotator := catalog.annotator(name)) is None:
+            raise not_attached(name)
+        return Relabelling(
+            WriteBack(client, name, method), catalog.client, annotator, open_set(client, name), hit
+        )
+
+    def read(self) -> tuple[HeldCorrection, Source]:
+        """Its record and its source at this moment."""
+        held = hold_correction(self.reader, self.set_name, self.hit.id)
+        (now,) = read_now(self.write_back.client, self.write_back.index, [self.hit], sources=True)
+        if now.seq_no < 0:
+            raise self._unwritten("its shard did not answer" if now.error else "it was deleted")
+        self.hit = now
+        return held, self.annotator.parser()(source_of(now))
+
+    def make(self, wanted: Labelling, seen: Labelling | None = None, digest: str | None = None) -> None:
+        """Raises Clash unless its labelling is as `seen`, and its text has the `digest`, where given.
+
+        A change that was made already is no clash, so one whose answer was lost can be sent again.
+        """
+        for _ in range(_ATTEMPTS):
+            held, source = self.read()
+            now = Labelling.of(self.annotator, source, held.correction)
+            if seen is not None and _is_made(wanted, seen, now):
+                now = now if held.correction else seen
+            elif seen not in (None, now) or digest not in (None, text_digest(self.annotator.fields, source)):
+                raise Clash(f'"{self.hit.id}" has changed since it was shown.')
+            if recorded := self._record(held, wanted):
+                break
+        else:
+            raise self._unwritten("it keeps changing")
+        self.was_labelled, self._uncorrected = bool(now.labels), wanted
+        self._outdated.update(self.annotator.meant(now.labels[:1]))
+        if held.correction:
+            self._outdated.update(self._carried(source))
+        try:
+            self._follow_record()
+        except Exception:  # a label that the document could not take must not stay on record
+            with suppress(ClassmarkError, TransportError):
+                self._uncorrected = now
+                self._record(recorded, now)
+                self._follow_record()
+            raise
+
+    def conclude(self, *, wait: bool) -> Stored:
+        """With `wait`, mend what a gateway may write before it learns of the change."""
+        if wait:
+            wait_for_gateways()
+        stored = self._follow_record()
+        refresh(self.write_back.client, self.write_back.index)
+        return stored
+
+    def _record(self, held: HeldCorrection, wanted: Labelling) -> HeldCorrection | None:
+        return replace_correction(self.write_back.client, self.set_name, self.hit.id, held, wanted.correction)
+
+    def _follow_record(self) -> Stored:
+        for _ in range(_ATTEMPTS):
+            held, source = self.read()
+            stored = self._object(source, held.correction)
+            if not is_current(source, stored):
+                encoded = encode_stored(stored)
+                stale = Stale(self.hit, encoded, splice(source_of(self.hit), encoded))
+                (outcome,) = self.write_back.write([stale])
+                if outcome.error and outcome.status != CONFLICT:
+                    raise self._unwritten(outcome.reason)
+            elif hold_correction(self.reader, self.set_name, self.hit.id) == held:
+                return stored
+        raise self._unwritten("it keeps changing")
+
+    def _object(self, source: Source, correction: Correction | None) -> Stored:
+        if self._outdated.issuperset(self._carried(source)):
+            source = {**source, FIELD: self._uncorrected.carried}
+        corrections = {self.hit.id: correction.labels} if correction else {}
+        (stored,) = replace(self.annotator, corrections=corrections).annotate([source], [self.hit.id])
+        if correction:
+            self._outdated.add(stored.primary or "")
+        return stored
+
+    def _carried(self, source: Source) -> Sequence[str]:
+        """The primary class of the labelled object that it carries, if any."""
+        return self.annotator.person_labels({FIELD: source.get(FIELD)}, None)[0][:1]
+
+    def _unwritten(self, reason: str) -> ClassmarkError:
+        return ClassmarkError(f'"{self.hit.id}" could not be written: {reason}. Try again.')
 
 
 def correct(
@@ -64,30 +232,19 @@ def correct(
     No prediction replaces them, even if the document is sent again. With `wait`, every gateway knows them by
     the time this returns. A `catalog` lends its bindings and models; all writes are made with `client`.
     """
-    chosen = list(
-        dict.fromkeys(filter(None, map(str.strip, [labels] if isinstance(labels, str) else labels)))
-    )
     with cluster_errors(client):
-        name, hit = _locate(client, index, document_id, routing)
-        description = describe_indices(client, name)[name]
-        require_whole_documents(client, name, description)
-        method = choose_method(name, description, raise_versions=raise_versions)
-        annotator = (catalog or Catalog(client)).annotator(name)
-        if annotator is None:
-            raise not_attached(name)
-        corrected = replace(annotator, corrections={document_id: chosen})
-        rewrite = partial(_rewrite, WriteBack(client, name, method), hit=hit)
-        rewrite(corrected)  # first, so that a caller who may not write the document records nothing
-        try:
-            put_correction(client, name, document_id, chosen)
-        except Exception:
-            rewrite(annotator)  # a label that is not recorded must not stay on the document
-            raise
-        if wait:
-            wait_for_gateways()
-        stored = rewrite(corrected)  # a gateway that did not know yet may have replaced the document
-        refresh(client, name)
-    return stored
+        change = Relabelling.begin(
+            client, catalog or Catalog(client), index, document_id, routing, raise_versions=raise_versions
+        )
+        codes = as_codes([labels] if isinstance(labels, str) else labels, change.annotator.model)
+        change.make(Labelling(codes, "correction") if codes else Labelling())
+        return change.conclude(wait=wait)
+
+
+def _is_made(wanted: Labelling, seen: Labelling, now: Labelling) -> bool:
+    if wanted.correction:
+        return wanted.stamp is not None and now.stamp == wanted.stamp
+    return bool(seen.correction) and not now.correction
 
 
 def _locate(client: OpenSearch, index: str, document_id: str, routing: str | None) -> tuple[str, Hit]:
@@ -103,91 +260,22 @@ def _locate(client: OpenSearch, index: str, document_id: str, routing: str | Non
     return hits[0]["_index"], Hit(document_id, routing=hits[0].get("_routing"))
 
 
-def _rewrite(write_back: WriteBack, annotator: Annotator, hit: Hit) -> Stored:
-    reason = "it was deleted, or keeps changing"
-    for _ in range(ATTEMPTS):
-        (hit,) = read_now(write_back.client, write_back.index, [hit], sources=True)
-        if hit.seq_no < 0:
-            break
-        held = source_of(hit)
-        hit.source = msgspec.Raw(splice(held, b"null"))
-        (stale,) = find_stale(annotator, [hit])  # with no object, as an earlier label must not outlive this
-        (outcome,) = [Outcome(200)] if stale.source == held else write_back.write([stale])
-        if outcome.status == CONFLICT:
-            continue
-        if not outcome.error:
-            return msgspec.json.decode(stale.stored, type=Stored)
-        reason = outcome.reason
-        break
-    raise ClassmarkError(f'"{hit.id}" could not be written: {reason}. Try again.')
-
-
-def read_labelled(
-    client: OpenSearch,
-    index: str,
-    *,
-    title_field: str | None = None,
-    text_field: str | Sequence[str] | None = None,
-    label_field: str | None = None,
-) -> LabelledDocuments:
-    """The documents that a person labelled, in a field or by a correction. Predictions are never labels.
-
-    Fields that are not named are the binding's, or else `title`, `text`, and `labels` or `label`.
-    """
-    found = find_labelled(
-        client, index, title_field=title_field, text_field=text_field, label_field=label_field
-    )
-    if not found.texts:
-        raise ClassmarkError(f'"{index}" has no labelled documents. Name their field with --label-field.')
-    return found
-
-
-def find_labelled(
-    client: OpenSearch,
-    index: str,
-    *,
-    title_field: str | None,
-    text_field: str | Sequence[str] | None,
-    label_field: str | None,
-) -> LabelledDocuments:
-    """The same, where there may be none."""
-    found = []
-    catalog = Catalog(client)
-    with cluster_errors(client):
-        require_existing(client, index)
-        refresh(client, index)
-        for concrete in find_indices(client, index):
-            fields = (concrete.binding.fields if concrete.binding else SourceFields()).changed(
-                title_field, text_field, label_field
-            )
-            mapped = _mapped(client, concrete, [fields.label] if fields.label else DEFAULT_LABEL_FIELDS)
-            annotator = Annotator(
-                None, replace(fields, label=fields.label or mapped), catalog.corrections(concrete)
-            )
-            wanted: list[Any] = [
-                {"term": {STATUS: LABELLED}},
-                any_of_ids(list(annotator.corrections)),
-            ]
-            if annotator.fields.label:
-                wanted.append({"exists": {"field": mapped}} if mapped else {"match_all": {}})
-            query = {
-                "bool": {"filter": {"term": {"_index": concrete.name}}, "must": {"bool": {"should": wanted}}}
-            }
-            # Through the name as given, so that an alias's filter applies.
-            for hit in all_hits(client, index, {"query": query, "_source": list(annotator.paths)}):
-                source = hit.get("_source", {})
-                if labels := annotator.person_labels(source, hit["_id"])[0]:
-                    found.append(
-                        (hit["_id"], fields.texts([source])[0], list(labels), fields.titles([source])[0])
-                    )
-    # The order of a scan varies, and the same documents must give the same model.
-    found.sort()
-    return LabelledDocuments([it[1] for it in found], [it[2] for it in found], [it[3] for it in found])
-
-
-def _mapped(client: OpenSearch, index: Index, candidates: Sequence[str]) -> str | None:
-    """The first of these fields that can be searched."""
-    known = client.field_caps(index=index.name, params={"fields": ",".join(candidates)})["fields"]
-    return next(
-        (name for name in candidates if any(c["searchable"] for c in known.get(name, {}).values())), None
-    )
+def _any_safe_method(reader: OpenSearch, index: str, description: Description, hit: Hit) -> Method:
+    """Keep the version where that can be done. Else raise it, unless the shard's versions look external."""
+    with suppress(ClassmarkError):
+        return choose_method(index, description, raise_versions=False)
+    body = {  # this document, and those that were written first
+        "query": {"bool": {"must": {"match_all": {}}, "should": {"ids": {"values": [hit.id]}}}},
+        "_source": False,
+        "version": True,
+        "seq_no_primary_term": True,
+        "size": _VERSIONS_CHECKED,
+        "sort": ["_score", "_seq_no"],
+    }
+    found = reader.search(index=index, body=body, params={"routing": hit.routing or hit.id})["hits"]["hits"]
+    if VersionCheck(reader, description).shows_external(msgspec.convert(found, list[Hit])):
+        raise ClassmarkError(
+            f'"{index}" has external versions, and a document cannot be written back to it without raising '
+            "its version, which would make its writer's next write fail. Send labels in a label field."
+        )
+    return choose_method(index, description, raise_versions=True)

@@ -30,3 +30,13 @@ def own_fields(hit):
 def run(*arguments):
     """A `classmark` command, in this process."""
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def read_records(client, index):
+    """The corrections on record for a concrete index, by document id."""
+    name = client.indices.get_mapping(index=index)[index]["mappings"]["_meta"].get(
+        "classmark_corrections", ""
+    )
+    body = {"query": {"term": {"set": name}}, "size": 1000}
+    found = client.search(index=".classmark-corrections", body=body, params={"ignore_unavailable": "true"})
+    return {hit["_source"]["id"]: hit["_source"] for hit in found["hits"]["hits"]}

@@ -132,20 +132,21 @@ class Annotator:
     def person_labels(self, source: Source, document_id: str | None) -> tuple[Sequence[str], Sequence[str]]:
         """The labels that a person gave a document, if any, and further codes that came with them."""
         if corrected := self.corrections.get(document_id or ""):
-            return self._meant(corrected), ()
+            return self.meant(corrected), ()
         if labels := self.field_labels(source):
             return labels, ()
         if carried := carried_label(source):
-            return [label for label in (carried.primary, carried.secondary) if label], carried.codes
+            return self.meant(filter(None, (carried.primary, carried.secondary))), self.meant(carried.codes)
         return (), ()
 
     def field_labels(self, source: Source) -> list[str]:
         """The labels in a document's label field, parted and spelt as the model's classes are."""
         labels = self.fields.labels(source)
         parts = (part for it in labels for part in (it not in self._ranks and listed_uris(it)) or [it])
-        return self._meant(code for part in parts for code in self._as_classes(part))
+        return self.meant(code for part in parts for code in self._as_classes(part))
 
-    def _meant(self, labels: Iterable[str]) -> list[str]:
+    def meant(self, labels: Iterable[str]) -> list[str]:
+        """The model's codes for these labels. A class that was merged into another is that one."""
         if not self.model:
             return list(dict.fromkeys(labels))
         return list(dict.fromkeys(chain.from_iterable(map(self.model.taxonomy.meant_by, labels))))

@@ -1,10 +1,14 @@
+import hashlib
+
 import pytest
 
 import classmark
 from classmark.engine.errors import ClassmarkError
 from classmark.ingest import corrections
+from classmark.ingest.backfill import write_back
+from classmark.mappings.binding.corrections import CORRECTIONS_INDEX, open_set
 from tests import corpus
-from tests.cluster import read_codes, read_hits, write_plainly
+from tests.cluster import read_codes, read_hits, read_records, write_plainly
 
 RECORDS = corpus.documents(6)
 
@@ -81,3 +85,52 @@ def test_a_correction_stands_though_a_gateway_that_did_not_know_replaced_it(clie
     monkeypatch.setattr(corrections, "wait_for_gateways", lambda: write_plainly(client, attached, RECORDS))
     classmark.correct(client, attached, "d0", "money")
     assert read_codes(client, attached)["d0"]["primary"] == "money"
+
+
+def test_a_withdrawn_label_stays_away_though_a_gateway_that_did_not_know_wrote_it(
+    client, attached, monkeypatch
+):
+    classmark.index_documents(client, attached, RECORDS)
+    classmark.correct(client, attached, "d0", "money", wait=False)
+    labelled = read_hits(client, attached)["d0"]["_source"]
+    monkeypatch.setattr(
+        corrections, "wait_for_gateways", lambda: client.index(index=attached, body=labelled, id="d0")
+    )
+    classmark.correct(client, attached, "d0", [])
+    assert read_codes(client, attached)["d0"]["primary"] == "science.space"
+
+
+@pytest.mark.parametrize("rivals", [["food"], []])
+def test_the_document_follows_the_record_when_a_write_is_overtaken(client, attached, monkeypatch, rivals):
+    classmark.index_documents(client, attached, RECORDS)
+    send_once = write_back.send_once
+
+    def overtaken(*arguments, **options):
+        monkeypatch.undo()
+        classmark.correct(client, attached, "d0", rivals, wait=False)
+        return send_once(*arguments, **options)
+
+    monkeypatch.setattr(write_back, "send_once", overtaken)
+    classmark.correct(client, attached, "d0", "money", wait=False)
+    assert [it["labels"] for it in read_records(client, attached).values()] == [rivals] * len(rivals)
+    assert [read_codes(client, attached)["d0"]["primary"]] == (rivals or ["science.space"])
+
+
+def test_a_record_as_the_first_release_wrote_it_is_read_and_replaced(client, attached):
+    classmark.index_documents(client, attached, RECORDS)
+    name = open_set(client, attached)
+    key, record = (
+        hashlib.sha256(f"{name}:d0".encode()).hexdigest(),
+        {"set": name, "id": "d0", "labels": ["money"]},
+    )
+    client.index(index=CORRECTIONS_INDEX, body=record, id=key, params={"refresh": "true"})
+    classmark.backfill(client, attached)
+    assert read_codes(client, attached)["d0"]["primary"] == "money"
+    classmark.correct(client, attached, "d0", "Food", wait=False)
+    assert read_records(client, attached) == {"d0": {**record, "labels": ["food"]}}
+
+
+def test_a_denial_is_not_taken_for_a_class(client, attached):
+    classmark.index_documents(client, attached, RECORDS)
+    with pytest.raises(ClassmarkError, match="no class"):
+        classmark.correct(client, attached, "d0", "!money", wait=False)

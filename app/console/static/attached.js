@@ -4,7 +4,11 @@ import { addressOf } from "./address.js";
 
 const GOLDEN_ANGLE = 137.508; // neighbours, which are the most alike, get the most different hues
 
+const folded = (text) => text.normalize("NFKC").toLowerCase().trim().replace(/\s+/g, " ");
+
 export class AttachedIndex {
+  #spellings = new Map();
+
   constructor(described) {
     Object.assign(this, described);
     this.parents = new Map(Object.entries(described.parents).map(([code, some]) => [code, [some].flat()]));
@@ -19,16 +23,23 @@ export class AttachedIndex {
 
   /** The classes whose name or code holds the text: an exact one first, then those that begin with it. */
   find(text, codes = this.codes) {
-    const wanted = text.trim().toLowerCase();
-    const fit = (code) => {
-      const spellings = [this.nameOf(code).toLowerCase(), code.toLowerCase()];
-      if (spellings.includes(wanted)) return "exact";
-      if (spellings.some((it) => it.startsWith(wanted))) return "starting";
-      return spellings.some((it) => it.includes(wanted)) ? "holding" : "others";
-    };
-    const { exact = [], starting = [], holding = [] } = Object.groupBy(codes, fit);
-    const shortest = (a, b) => this.nameOf(a).length - this.nameOf(b).length;
-    return { exact, starting: starting.sort(shortest), holding };
+    const wanted = folded(text);
+    const [exact, starting, holding] = [[], [], []];
+    for (const code of codes) {
+      const [name, own] = this.#spellingsOf(code);
+      if (!name.includes(wanted) && !own.includes(wanted)) continue;
+      if (name === wanted || own === wanted) exact.push(code);
+      // By length, which puts the shortest first with no sorting.
+      else if (name.startsWith(wanted) || own.startsWith(wanted)) (starting[name.length] ??= []).push(code);
+      else holding.push(code);
+    }
+    return { exact, starting: starting.flat(), holding };
+  }
+
+  #spellingsOf(code) {
+    let spellings = this.#spellings.get(code);
+    if (!spellings) this.#spellings.set(code, (spellings = [folded(this.nameOf(code)), folded(code)]));
+    return spellings;
   }
 
   /** Null for a code that the model does not know. */

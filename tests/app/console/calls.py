@@ -10,6 +10,10 @@ CALLS = {
     "coverage": {},
     "class": {"code": "food"},
     "queue": {},
+    "class-name": {"name": "Food"},
+    "shapes": {},
+    "rules": {},
+    "rule-file": {"name": "a.yaml", "content": ""},
     "try": {"rules": "topics:\n  a: yacht"},
     "correct": {"id": "d1", "labels": ["food"]},
 }

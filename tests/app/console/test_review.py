@@ -1,48 +1,225 @@
 """The Review view in a browser, against what the Python calls and the cluster say."""
 
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
 from playwright.sync_api import expect
 
 import classmark
 from tests import corpus
-from tests.app.console.driving import FORBIDDEN
-from tests.cluster import read_codes
+from tests.app.console.driving import FORBIDDEN, Console, call
+from tests.app.gateway.guarded import HANG_UP
+from tests.cluster import read_codes, read_hits, read_records
+
+DOWN = (503, {}, b'{"error": {"type": "cluster_block_exception", "reason": "no master"}, "status": 503}')
 
 
-def test_key_press_corrects_the_least_confident_document_for_good(console, client, small):
+def shown(page):
+    return page.locator("article .id")
+
+
+def expect_saved(page, count):
+    expect(page.get_by_role("status").last).to_have_text(
+        re.compile(f"^{count} corrections? saved" if count else "^(?!Saving|\\d)")
+    )
+
+
+def choose(page, name):
+    page.locator(".answer button", has=page.get_by_text(name, exact=True)).click()
+
+
+def test_a_label_lasts_and_the_place_and_undo_outlive_a_visit_to_explain(console, client, small):
     before = read_codes(client, small)
-    page = console.open("review", index=small)
-    shown = page.locator("article .id")
-    first, second = shown.text_content(), page.locator(".answer bdi").nth(1).text_content()
+    page = console.open("review", index=small, queue="predicted")
+    first, second = shown(page).text_content(), page.locator(".answer bdi").nth(1).text_content()
     assert before[first]["confidence"] == min(one["confidence"] for one in before.values() if one["primary"])
     page.keyboard.press("2")
-    expect(shown).not_to_have_text(first)
-    following = shown.text_content()
-    page.keyboard.type("/mon\n")
-    expect(page.get_by_text("2 corrections saved")).to_be_visible()
+    expect_saved(page, 1)
+    following = shown(page).text_content()
+    page.keyboard.type("/MONEY\n")
+    expect_saved(page, 2)
     assert read_codes(client, small)[following]["primary"] == "money"
+    page.keyboard.press("j")
+    place = shown(page).text_content()
+    page.keyboard.press("e")
+    expect(page.locator("main > .explain")).to_be_visible()
+    page.go_back()
+    expect(shown(page)).to_have_text(place)
     page.keyboard.press("u")
-    expect(page.get_by_text("1 correction saved")).to_be_visible()
-    expect(shown).to_have_text(following)
+    expect_saved(page, 1)
+    expect(shown(page)).to_have_text(following)
     classmark.backfill(client, small)
     after = read_codes(client, small)
     assert (after[first]["primary"], after[first]["status"]) == (second, "labelled")
     assert after[following] == before[following]
-    assert classmark.read_labelled(client, small, label_field="none").labels == [[second]]
+    assert [(it["id"], it["drawn"]) for it in read_records(client, small).values()] == [(first, "chosen")]
 
 
-def test_undo_restores_all_of_an_earlier_correction(console, client, small):
-    earlier = classmark.correct(client, small, "d0", ["money", "food", "sport.sailing"])
-    page = console.open("review", index=small, queue="labelled")
+def test_two_reviewers_are_told_of_a_clash_and_neither_undoes_the_other(console, console_url, client, small):
+    ann = console.open("review", index=small, queue="predicted")
+    with ann.context.new_page() as bob:
+        Console(bob, console_url).open("review", index=small, queue="predicted")
+        key = shown(ann).text_content()
+        choose(ann, "money")
+        expect_saved(ann, 1)
+        next_key = shown(ann).text_content()
+        choose(ann, "money")
+        expect_saved(ann, 2)
+        choose(bob, "food")
+        expect(bob.get_by_role("alert")).to_contain_text(f"Someone else has labelled “{key}” money")
+        assert read_codes(client, small)[key]["primary"] == "money"
+        bob.get_by_role("button", name="Use mine").click()
+        expect_saved(bob, 1)
+        assert shown(bob).text_content() not in (key, next_key)
+    ann.keyboard.type("uu")
+    expect(ann.get_by_role("alert")).to_contain_text("food. Nothing was undone")
+    assert read_codes(client, small)[key]["primary"] == "food"
+    assert {key: it["labels"] for key, it in read_records(client, small).items()} == {key: ["food"]}
+
+
+def test_of_rivals_through_several_workers_one_wins_and_the_document_agrees(console_url, client, small):
+    items = call(console_url, "queue", index=small).json()["items"][:3]
+    classes = ["money", "food", "sport.sailing", "science.space"]
+
+    def save(attempt):
+        item, code = attempt
+        body = {"id": item["card"]["id"], "labels": [code], "stamp": code, "seen": item["labelling"]}
+        reply = call(console_url, "correct", index=small, **body).json()
+        return None if reply["clash"] else (body["id"], code)
+
+    with ThreadPoolExecutor(12) as pool:
+        won = list(filter(None, pool.map(save, [(item, code) for item in items for code in classes])))
+    assert sorted(key for key, _ in won) == sorted(item["card"]["id"] for item in items)
+    stored, records = read_codes(client, small), read_records(client, small)
+    assert all(records[key]["labels"] == [stored[key]["primary"]] == [code] for key, code in won)
+
+
+@pytest.mark.both_browsers
+def test_a_failed_save_stays_in_sight_and_can_be_tried_again_after_a_reload(console, client, cluster, small):
+    before = read_codes(client, small)
+    page = console.open("review", index=small)
+    first = shown(page).text_content()
+    cluster.script["/_mapping"] = [FORBIDDEN]
+    choose(page, "money")
+    expect(page.get_by_role("alert")).to_contain_text(f"“{first}” was not saved")
+    expect_saved(page, 0)
+    expect(shown(page)).to_have_text(first)
+    page.keyboard.press("j")
+    choose(page, "food")
+    expect_saved(page, 1)
+    page.reload()
+    expect(page.get_by_role("alert")).to_contain_text("Your label money is kept")
+    assert read_codes(client, small)[first] == before[first]
+    page.get_by_role("button", name="Try again").click()
+    expect_saved(page, 1)
+    expect(page.get_by_role("alert")).to_have_count(0)
+    assert read_codes(client, small)[first]["primary"] == "money"
+
+
+@pytest.mark.parametrize("fault", [HANG_UP, DOWN])
+def test_a_save_that_broke_off_leaves_nothing_half_done_and_may_be_repeated(
+    console_url, client, cluster, small, fault
+):
+    body = {"index": small, "id": "d0", "labels": ["money"], "stamp": "a", "seen": {}}
+    cluster.script["/_bulk"] = [fault]
+    is_saved = call(console_url, "correct", **body).status == 200
+    is_labelled = read_codes(client, small)["d0"]["status"] == "labelled"
+    assert is_saved == is_labelled == bool(read_records(client, small))
+    assert not call(console_url, "correct", **body).json()["clash"]
+    assert read_codes(client, small)["d0"]["primary"] == "money"
+
+
+def test_a_label_is_not_given_to_a_text_that_has_changed_since_it_was_shown(console_url, client, small):
+    item = call(console_url, "queue", index=small).json()["items"][0]
+    body = {"id": item["card"]["id"], "seen": item["labelling"], "digest": item["digest"]}
+    classmark.index_documents(client, small, [{"id": body["id"], "text": "quite another matter"}])
+    assert call(console_url, "correct", index=small, labels=["money"], **body).json()["clash"]
+    assert not read_records(client, small)
+
+
+@pytest.mark.both_browsers
+def test_a_double_click_or_a_held_key_labels_one_document(console, client, small):
+    page = console.open("review", index=small)
+    first = page.locator(".answer button").first
+    first.dblclick()
+    expect_saved(page, 1)
+    first.dispatch_event("click", {"detail": 2})  # a slow one's second half, which meets the next document
+    for saved, key in enumerate(("Enter", "1"), 2):
+        first.focus()
+        for _ in range(3):
+            page.keyboard.down(key)
+            expect_saved(page, saved)
+        page.keyboard.up(key)
+    page.keyboard.type("11")
+    expect_saved(page, 4)
+    assert len(read_records(client, small)) == 4
+
+
+@pytest.mark.parametrize("origin", ["field", "object", "correction"])
+def test_confirming_keeps_every_class_and_undo_brings_back_what_was(console, client, index, model, origin):
+    classes = ["money", "food", "sport.sailing"]
+    carried = {"status": "labelled", "primary": "money", "secondary": "food", "codes": classes}
+    given = {"field": {"topic": classes}, "object": {"classmark": carried}}.get(origin, {})
+    classmark.attach(client, index, model, label_field="topic", wait=False)
+    classmark.index_documents(client, index, [{"id": "d", "text": "orbit comet", **given}])
+    if not given:
+        classmark.correct(client, index, "d", classes, wait=False)
+    before = read_codes(client, index), read_records(client, index)
+    page = console.open("review", index=index, queue="labelled")
     page.get_by_label("Also science.space").check()
-    page.get_by_label("Another class").fill("brand new")
-    page.keyboard.press("Enter")
-    expect(page.get_by_text("Press Enter again")).to_be_visible()
-    page.keyboard.press("Enter")
-    expect(page.get_by_text("1 correction saved")).to_be_visible()
-    assert read_codes(client, small)["d0"]["codes"][:2] == ["brand new", "science.space"]
+    page.keyboard.press("1")
+    expect_saved(page, 1)
+    assert read_records(client, index)["d"]["labels"] == [*classes, "science.space"]
     page.keyboard.press("u")
-    expect(page.locator("article .chip bdi")).to_have_text(["money", "food"])
-    assert read_codes(client, small)["d0"]["codes"] == earlier.codes
+    expect_saved(page, 0)
+    assert (read_codes(client, index), read_records(client, index)) == before
+
+
+def test_the_picker_completes_nothing_unasked_and_starts_only_sound_classes(
+    console, console_url, client, small
+):
+    page = console.open("review", index=small)
+    first, box = shown(page).text_content(), page.get_by_label("Another class")
+    page.keyboard.type("/mon\n\n")
+    expect(page.get_by_text("Choose from the list")).to_be_visible()
+    for typed, reason in (("!food", "is no class"), ("food; money", "several classes")):
+        box.fill(typed)
+        page.keyboard.type("\n\n")
+        expect(page.get_by_text(reason)).to_be_visible()
+    assert not read_records(client, small)
+    box.fill("mon")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    expect_saved(page, 1)
+    assert read_codes(client, small)[first]["primary"] == "money"
+    page.keyboard.type("/Brand new\n\n")
+    expect_saved(page, 2)
+    choose(page, "Brand new")
+    expect_saved(page, 3)
+    assert call(console_url, "queue", index=small).json()["started"] == ["Brand new"]
+    twins = call(console_url, "correct", index=small, id=first, labels=["brand  NEW", "Food"]).json()
+    assert twins["item"]["labelling"]["labels"] == ["Brand new", "food"]
+
+
+def test_a_label_is_saved_past_a_final_pipeline_unless_versions_are_external(
+    console, console_url, client, small
+):
+    counting = {"script": {"source": "ctx.passes = (ctx.passes ?: 0) + 1"}}
+    client.ingest.put_pipeline(id=small, body={"processors": [counting]})
+    client.indices.put_settings(index=small, body={"index.final_pipeline": small})
+    try:
+        page = console.open("review", index=small)
+        key = shown(page).text_content()
+        choose(page, "money")
+        expect_saved(page, 1)
+        source = read_hits(client, small)[key]["_source"]
+        assert (source["classmark"]["primary"], source.get("passes")) == ("money", None)
+        client.index(index=small, id="v", body={}, params={"version": 1000, "version_type": "external"})
+        assert b"external versions" in call(console_url, "correct", index=small, id="v", labels=["food"]).body
+    finally:
+        client.indices.put_settings(index=small, body={"index.final_pipeline": None})
+        client.ingest.delete_pipeline(id=small)
 
 
 def test_review_draws_a_fair_sample_for_a_model_whose_confidence_is_not_measured(console, client, index):
@@ -51,31 +228,22 @@ def test_review_draws_a_fair_sample_for_a_model_whose_confidence_is_not_measured
     classmark.index_documents(client, index, records)
     page, seen = console.open("review", index=index), []
     expect(page.get_by_text("120 model-labelled documents. Confidence is not measured")).to_be_visible()
-    expect(page.get_by_text("At random")).to_be_visible()
-    for _ in range(8):
-        seen.append(page.locator("article .id").text_content())
+    expect(page.get_by_role("button", name="At random", pressed=True)).to_be_visible()
+    for _ in range(10):
+        seen.append(shown(page).text_content())
         page.keyboard.press("j")
     stored = read_codes(client, index)
     assert seen != sorted(seen, key=lambda key: stored[key]["confidence"])
+    page.keyboard.press("1")
+    expect_saved(page, 1)
+    assert [it["drawn"] for it in read_records(client, index).values()] == ["random"]
 
 
 def test_review_reaches_every_document_once_across_batches(console, client, small):
-    waiting = [key for key, stored in read_codes(client, small).items() if stored["primary"]]
+    waiting = list(read_codes(client, small))
     page, seen = console.open("review", index=small), []
     for _ in waiting:
-        seen.append(page.locator("article .id").text_content())
+        seen.append(shown(page).text_content())
         page.keyboard.press("j")
     expect(page.get_by_text("That was the last one")).to_be_visible()
     assert sorted(seen) == sorted(waiting)
-
-
-def test_refused_correction_is_reported_and_changes_nothing(console, client, cluster, small):
-    before = read_codes(client, small)
-    page = console.open("review", index=small)
-    first = page.locator("article .id").text_content()
-    cluster.script["/_mapping"] = [FORBIDDEN]
-    page.keyboard.press("2")
-    expect(page.get_by_role("alert")).to_contain_text(f"“{first}” was not saved")
-    page.get_by_role("button", name="Go back to it").click()
-    expect(page.locator("article .id")).to_have_text(first)
-    assert read_codes(client, small) == before

@@ -45,7 +45,7 @@ def test_review_ticks_several_subjects_and_classes_finds_them_by_name(console, c
     expect(page.get_by_role("checkbox", checked=True)).to_have_count(2)
     page.get_by_role("checkbox", name=name(2)).click()
     page.get_by_label("Another class").fill(name(501))
-    expect(page.locator("form datalist option")).to_have_count(1)
+    expect(page.get_by_role("listbox").get_by_role("option")).to_have_text([re.compile(name(501))])
     page.keyboard.press("Enter")
     page.keyboard.press("s")
     expect(page.get_by_text("1 correction saved")).to_be_visible()

@@ -9,8 +9,8 @@ import pytest
 from opensearchpy import OpenSearch, helpers
 
 from classmark.ingest.annotate.lookup import NEW_BEFORE_GUESSING
+from classmark.ingest.corrections import correct
 from classmark.mappings.binding.attach import attach, detach
-from classmark.mappings.binding.corrections import put_correction
 from tests import corpus
 from tests.app.gateway.guarded import ADMIN, SHIPPER
 from tests.app.gateway.samples import FOOD, KEYS, SPACE, bulk_of, count, ndjson, stored
@@ -129,7 +129,9 @@ def test_a_label_written_straight_to_the_cluster_outlasts_the_document_being_sen
 
 def test_labels_and_corrections_outlast_a_large_bulk(client, gateway_url, attached):
     client.index(index=attached, id="1", body={**FOOD, **LABEL}, params={"refresh": "true"})
-    put_correction(client, attached, "2", ["money"])
+    client.index(index=attached, id="2", body=FOOD)
+    correct(client, attached, "2", "money", wait=False)
+    client.delete(index=attached, id="2")
     send(gateway_url, "POST", f"/{attached}/_bulk", bulk_of([FOOD] * 300))
     assert (count(client, attached, primary="money"), count(client, attached, primary="food")) == (2, 298)
 

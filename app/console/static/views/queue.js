@@ -1,22 +1,22 @@
-// The review queue's state: the documents fetched, the place in them, and corrections on their way.
+// A review queue: the documents fetched, and the place in them.
 
 import { ask } from "../api.js";
 
 const FETCH_AHEAD = 4;
+
+export const keyOf = ({ index, id, routing }) => JSON.stringify([index, id, routing ?? null]);
 
 export class Queue {
   items = [];
   position = 0;
   counts = null;
   isComplete = false;
-  /** What went wrong last, with a way to try it again. */
-  trouble = null;
-  /** The corrections that can be undone, the latest last. */
-  done = [];
-  unsaved = 0;
+  /** Why the last batch did not come. */
+  failure = null;
   #fetching = false;
-  #writes = Promise.resolve();
+  #changes = 0;
 
+  /** `onChange` is given the classes that people have started, whenever a batch tells them. */
   constructor(asked, onChange) {
     this.asked = asked;
     this.onChange = onChange;
@@ -26,69 +26,81 @@ export class Queue {
     return this.items[this.position];
   }
 
+  get upcoming() {
+    return this.items.slice(this.position + 1);
+  }
+
   go(position) {
     this.position = Math.max(0, Math.min(position, this.items.length));
-    this.onChange();
     if (this.position + FETCH_AHEAD >= this.items.length) this.#fetch();
+    this.onChange();
   }
 
-  /** Moves on at once. The write follows, and a failure leaves the document as it was. */
-  label(labels) {
-    const item = this.current;
-    const correction = { item, before: item.labels };
-    this.done.push(correction);
-    this.#write(item, labels, () => (this.done = this.done.filter((other) => other !== correction)));
-    this.go(this.position + 1);
+  /** After a time away, there may be more documents. */
+  resume() {
+    this.isComplete = false;
+    this.go(this.position);
   }
 
-  undo() {
-    const correction = this.done.pop();
-    if (!correction) return;
-    this.#write(correction.item, correction.before, () => this.done.push(correction));
-    this.go(this.items.indexOf(correction.item));
+  isAt(card) {
+    return Boolean(this.current) && keyOf(this.current.card) === keyOf(card);
   }
 
-  /** One at a time, so that an undo cannot overtake what it undoes. */
-  #write(item, labels, onFailure) {
-    const { index, id, routing } = item.card;
-    const before = item.labels;
-    item.labels = labels;
-    this.trouble = null;
-    this.unsaved += 1;
-    this.#writes = this.#writes.then(async () => {
-      try {
-        const stored = await ask("correct", { index, id, routing, labels });
-        this.counts[queueOf(item.card.stored)] -= 1;
-        this.counts[queueOf(stored)] += 1;
-        item.card.stored = stored;
-      } catch (failure) {
-        if (item.labels === labels) item.labels = before;
-        onFailure();
-        this.trouble = { failure, item };
-      }
-      this.unsaved -= 1;
-      this.onChange();
-    });
+  /** Move on, unless the reviewer has already. */
+  leave(card) {
+    if (this.isAt(card)) this.go(this.position + 1);
+  }
+
+  /** Go to a document, which may be of another queue. */
+  show(item) {
+    if (this.#placeOf(item) < 0) this.items.splice(this.position, 0, item);
+    this.update(item);
+    this.go(this.#placeOf(item));
+  }
+
+  /** Take a newer state of a document. */
+  update(item) {
+    const place = this.#placeOf(item);
+    if (place < 0) return;
+    if (this.counts) {
+      this.counts[queueOf(this.items[place])] -= 1;
+      this.counts[queueOf(item)] += 1;
+    }
+    this.#changes += 1;
+    this.items[place] = item;
+  }
+
+  /** Leave out upcoming documents that someone else has labelled. */
+  passOver(index, ids) {
+    const isTaken = ({ card, labelling }) => !labelling.origin && card.index === index && ids.includes(card.id);
+    this.items = this.items.filter((item, place) => place <= this.position || !isTaken(item));
+  }
+
+  #placeOf(item) {
+    return this.items.findIndex(({ card }) => keyOf(card) === keyOf(item.card));
   }
 
   async #fetch() {
     if (this.#fetching || this.isComplete) return;
-    this.#fetching = true;
+    const changes = this.#changes;
+    [this.#fetching, this.failure] = [true, null];
+    let batch;
     try {
-      const { items, counts } = await ask("queue", {
-        ...this.asked,
-        seen: this.items.map(({ card }) => card.id),
-      });
-      this.items.push(...items.filter(({ card }) => card.stored));
-      this.counts ??= counts; // later counts would include some of the writes still on their way
-      this.isComplete = !items.some(({ card }) => card.stored);
-      if (!this.trouble?.item) this.trouble = null;
+      batch = await ask("queue", { ...this.asked, seen: this.items.map(({ card }) => card.id) });
+      const usable = batch.items.filter(({ card }) => card.stored);
+      this.items.push(...usable.filter((item) => this.#placeOf(item) < 0));
+      this.isComplete = !usable.length;
+      // Counts that crossed a save may or may not include it.
+      if (!this.counts || changes === this.#changes) this.counts = batch.counts;
     } catch (failure) {
-      this.trouble = { failure };
+      this.failure = failure;
     }
     this.#fetching = false;
-    this.onChange();
+    this.onChange(batch?.started);
   }
 }
 
-const queueOf = ({ status }) => (status === "labelled" || status === "unclassified" ? status : "predicted");
+function queueOf({ card }) {
+  const status = card.stored?.status;
+  return status === "labelled" || status === "unclassified" ? status : "predicted";
+}

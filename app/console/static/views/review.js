@@ -1,280 +1,171 @@
-// Review: one document at a time, the least confident first, corrected with a key press.
+// Review: one document at a time, the most instructive first, corrected with a key press.
 
 import { failureNotice } from "../api.js";
-import { count, el, fill, isShortcut, percent, plural, refill } from "../dom.js";
-import {
-  choices,
-  className,
-  classPicker,
-  marked,
-  meter,
-  notice,
-  prose,
-  suggestions,
-  verdict,
-} from "../parts.js";
-import { Queue } from "./queue.js";
+import { count, el, fill, isShortcut, plural, refill } from "../dom.js";
+import { choices, marked, notice, prose, verdict } from "../parts.js";
+import { classPicker } from "../picker.js";
+import { drawAnswers, keyed } from "./answers.js";
+import { deskOf } from "./desk.js";
 
-const QUEUES = [
+const QUEUES = new Map([
+  ["teaching", "Most to teach"],
+  ["random", "At random"],
   ["predicted", "Least confident"],
   ["unclassified", "Unclassified"],
   ["labelled", "Labelled"],
-];
-const EVERY_CLASS_UP_TO = 9;
-const LIKELIEST = 5;
+]);
 const UPCOMING = 5;
 
 export function showReview(root, { index, params, change, signal }) {
-  const [bar, trouble, stage, progress] = [
-    el(".row.spread"),
-    el(".trouble"),
-    el(".stage"),
-    el("p.hint", { role: "status" }),
-  ];
+  const desk = deskOf(index.name);
+  const [queues, trouble, stage] = [el("div"), el(".stack.trouble"), el(".stage")];
+  const [moves, next, progress] = [el(".row"), el("section.next"), el("p.hint", { role: "status" })];
   if (index.notes.length) root.append(el("p.hint", index.notes.join(" ")));
   // The picker is drawn once, or an answer that lands would wipe what is being typed in it.
   const picker = classPicker(index, "Class", "All", params.class ?? "", (code) => start({ class: code }));
-  const queues = el("div");
-  bar.append(queues, picker);
-  root.append(bar, trouble, stage, progress);
-  let queue, drawn, keys;
+  root.append(el(".row.spread", queues, picker), trouble, stage, progress);
+  let drawn, troubles = [];
 
   function start(changes, step = true) {
     change(changes, step);
-    const name = QUEUES.some(([value]) => value === params.queue) ? params.queue : "predicted";
-    const started = new Queue(
-      { index: index.name, queue: name, code: params.class || null },
-      () => started === queue && draw(),
-    );
-    [queue, drawn] = [started, null];
-    queue.go(0);
+    const usual = index.measured ? "teaching" : "random"; // only a fair sample measures confidence
+    desk.open(index.model, QUEUES.has(params.queue) ? params.queue : usual, params.class || null);
   }
 
   function draw() {
-    const { counts, current, isComplete } = queue;
-    const tabs = QUEUES.map(([value, text]) => [
-      value,
-      value === "predicted" && !index.measured ? "At random" : text,
-      counts && el("small", count(counts[value])),
-    ]);
-    refill(
-      queues,
-      choices("Queue", tabs, queue.asked.queue, (name) => start({ queue: name })),
-    );
-    fill(trouble, queue.trouble && drawTrouble(queue));
-    fill(progress, progressOf(index, queue));
-    if (current || isComplete || queue.trouble) stage.removeAttribute("aria-busy");
+    if (signal.aborted) return;
+    const { queue } = desk;
+    const { counts, current, isComplete, failure } = queue;
+    const tabs = [...QUEUES].map(([name, text]) => [name, text, counts && name in counts && el("small", count(counts[name]))]);
+    refill(queues, choices("Queue", tabs, queue.asked.queue, (name) => start({ queue: name })));
+    drawTroubles([...desk.unsaved.values(), ...(failure && !current ? [failure] : [])]);
+    fill(progress, progressOf(index, desk));
+    if (current || isComplete || failure) stage.removeAttribute("aria-busy");
     else stage.setAttribute("aria-busy", "true");
-    // A write that lands for an earlier document must not wipe what is being typed for this one.
-    const state = [current ?? isComplete, current?.card.stored, queue.done.length > 0];
-    if (drawn && state.every((part, place) => part === drawn[place])) return;
+    refill(moves, drawMoves(desk));
+    fill(next, drawUpcoming(index, queue));
+    // Nothing but a change to the document itself may wipe what is being typed for it.
+    const state = JSON.stringify(current ? [current.card, current.labelling] : [isComplete, queue.asked]);
+    if (state !== drawn) drawStage();
     drawn = state;
-    keys = new Map();
-    refill(stage, current ? drawItem(index, queue, keys) : isComplete && drawEnd(index, queue, keys));
+    for (const button of stage.querySelectorAll("[data-code]"))
+      button.classList.toggle("given", desk.answer?.[0] === button.dataset.code);
+  }
+
+  function drawStage() {
+    const { current, isComplete } = desk.queue;
+    if (!current) return refill(stage, isComplete && drawEnd(index, desk.queue, moves));
+    const focused = moves.contains(document.activeElement) && document.activeElement;
+    refill(stage, drawDocument(index, current.card), el(".stack.answers", drawAnswers(index, desk), moves), next);
+    if (focused) focused.focus();
+  }
+
+  /** Only when they change, as a screen reader tells each anew. */
+  function drawTroubles(now) {
+    if (now.length === troubles.length && now.every((one, place) => one === troubles[place])) return;
+    troubles = now;
+    const retry = () => desk.queue.go(desk.queue.position);
+    fill(trouble, now.map((one) => (one.request ? drawUnsaved(index, desk, one) : failureNotice(one, retry))));
   }
 
   function onKey(event) {
     // A key held down would label a run of documents unseen.
-    if (!isShortcut(event) || !keys.has(event.key) || (event.repeat && !"jk".includes(event.key))) return;
+    const isHeld = event.repeat && !["j", "k"].includes(event.key);
+    if (isHeld && event.key === "Enter" && root.contains(event.target)) event.preventDefault();
+    if (isHeld || !isShortcut(event)) return;
+    const control = [...stage.querySelectorAll("[aria-keyshortcuts]")].find(
+      (one) => one.getAttribute("aria-keyshortcuts") === event.key,
+    );
+    if (!control) return;
     event.preventDefault();
-    keys.get(event.key).click();
+    control.click();
+  }
+
+  /** So would the second half of a double click. */
+  function onClick(event) {
+    if (event.detail > 1 && event.target.closest("[data-code], [data-key=s], .link, .trouble")) event.stopPropagation();
   }
 
   addEventListener("keydown", onKey, { signal });
-  addEventListener("beforeunload", (event) => queue.unsaved && event.preventDefault(), { signal });
+  root.addEventListener("click", onClick, { capture: true });
+  desk.onChange = draw;
   start({}, false);
 }
 
-/** A control that a key presses too. */
-function keyed(keys, key, selector, attributes, ...content) {
-  const control = el(selector, { "aria-keyshortcuts": key, ...attributes }, el("kbd", key), content);
-  keys.set(key, control);
-  return control;
-}
-
-function moves(queue, keys) {
+function drawMoves(desk) {
+  const { queue } = desk;
   const button = (key, text, enabled, onclick) =>
-    keyed(keys, key, "button", { disabled: !enabled, onclick, "data-key": key }, text);
+    keyed(key, "button", { disabled: !enabled, onclick, "data-key": key }, text);
   return [
     button("k", "Back", queue.position > 0, () => queue.go(queue.position - 1)),
     button("j", "Skip", Boolean(queue.current), () => queue.go(queue.position + 1)),
-    button("u", "Undo", queue.done.length > 0, () => queue.undo()),
+    button("u", "Undo", desk.done.length > 0 || desk.answer, () => desk.undo()),
   ];
 }
 
-function drawItem(index, queue, keys) {
-  const { card } = queue.current;
-  const answers = index.method === "subjects" ? drawSubjects : drawAnswers;
-  const explain = keyed(keys, "e", "a.button", { href: index.link("explain", { doc: card.id }) }, "Explain");
-  const upcoming = queue.items
-    .slice(queue.position + 1, queue.position + 1 + UPCOMING)
-    .map(({ card: next }) => {
-      const heading = marked(next.title.length ? next.title : next.text);
-      return el(
-        "li.row",
-        el("bdi.upcoming", heading.length ? heading : next.id),
-        verdict(index, next.stored),
-      );
-    });
-  return [
+function drawDocument(index, card) {
+  const explain = keyed("e", "a.button", { href: index.link("explain", { doc: card.id }) }, "Explain");
+  return el(
+    "article.panel",
+    el("header", el(".row", verdict(index, card.stored), el("bdi.id", card.id)), explain),
     el(
-      "article.panel",
-      el("header", el(".row", verdict(index, card.stored), el("bdi.id", card.id)), explain),
-      el(
-        ".padded.document",
-        { dir: "auto", tabindex: 0, "aria-live": "polite" },
-        card.title.length > 0 && el("h2.large", marked(card.title)),
-        card.text.length ? el("p", marked(card.text)) : el("p.soft", "This document has no text."),
-      ),
+      ".padded.document",
+      { dir: "auto", tabindex: 0, "aria-live": "polite" },
+      card.title.length > 0 && el("h2.large", marked(card.title)),
+      card.text.length ? el("p", marked(card.text)) : el("p.soft", "This document has no text."),
     ),
-    el(".stack.answers", answers(index, queue, keys), el(".row", moves(queue, keys))),
-    upcoming.length > 0 && el("section.next", el("h3", "Up next"), el("ol", upcoming)),
-  ];
-}
-
-function drawAnswers(index, queue, keys) {
-  const { card, likeliest } = queue.current;
-  const shares = new Map(likeliest);
-  const offersAll = index.classes.length <= EVERY_CLASS_UP_TO;
-  const candidates = [
-    card.stored.primary,
-    ...[...shares.keys()].slice(0, LIKELIEST),
-    ...(offersAll ? index.classes : []),
-  ];
-  const codes = [...new Set(candidates.filter(Boolean))].slice(0, EVERY_CLASS_UP_TO);
-  const further = new Set();
-  const label = (code) => queue.label([code, ...further]);
-  const answer = (code, place) => {
-    const onchange = ({ target }) => (target.checked ? further.add(code) : further.delete(code));
-    const share = shares.get(code) ?? 0;
-    const line = [className(index, code), el("span.number", percent(share)), meter(share, index.hueOf(code))];
-    return el(
-      ".answer",
-      keyed(
-        keys,
-        `${place + 1}`,
-        "button",
-        { onclick: () => label(code), "data-key": `answer:${place}` },
-        el("span.line", line),
-      ),
-      el(
-        "label",
-        { title: "Give this class too, after the one you choose" },
-        el("input", { type: "checkbox", "aria-label": `Also ${index.nameOf(code)}`, onchange }),
-        "also",
-      ),
-    );
-  };
-  return el(
-    "section.panel",
-    el("header", el("h2", "Which class is right?"), withdrawal(queue)),
-    el(".padded.stack", el("div", codes.map(answer)), otherClass(index, label)),
   );
 }
 
-const withdrawal = (queue) =>
-  queue.current.card.stored.status === "labelled" &&
-  el("button.link", { onclick: () => queue.label([]) }, "Withdraw the correction");
-
-/** Subjects have no order, so each is ticked or not, and one key saves them all. */
-function drawSubjects(index, queue, keys) {
-  const { card, likeliest, labels } = queue.current;
-  const shares = new Map(likeliest);
-  const suggested = [...shares.keys()].filter((code) => card.stored.codes.includes(code));
-  const ticked = new Set(labels.length ? labels : suggested);
-  const offered = new Set([...shares.keys(), ...ticked]);
-  const list = el("div");
-  const onclick = () => queue.label([...offered].filter((code) => ticked.has(code)));
-  const save = keyed(keys, "s", "button", { onclick, "data-key": "s" }, "Save");
-
-  function subject(code, place) {
-    const onclick = () => {
-      if (!ticked.delete(code)) ticked.add(code);
-      draw();
-    };
-    const state = { role: "checkbox", "aria-checked": ticked.has(code), "data-key": `subject:${place}`, onclick };
-    const share = shares.has(code) && [
-      el("span.number", percent(shares.get(code))),
-      meter(shares.get(code), index.hueOf(code)),
-    ];
-    const content = [el("span.tick", { "aria-hidden": true }), el("span.line", className(index, code), share)];
-    const hasKey = place < EVERY_CLASS_UP_TO;
-    return el(".answer", hasKey ? keyed(keys, `${place + 1}`, "button", state, content) : el("button", state, content));
-  }
-
-  function draw() {
-    refill(list, [...offered].map(subject));
-    save.disabled = !ticked.size;
-  }
-
-  const add = (code, input) => {
-    for (const set of [offered, ticked]) set.add(code);
-    input.value = "";
-    input.blur(); // so that the keys work again
-    draw();
-  };
-  draw();
-  return el(
-    "section.panel",
-    el("header", el("h2", "Which subjects apply?"), withdrawal(queue)),
-    el(".padded.stack", list, otherClass(index, add), el(".row", save)),
-  );
+function drawUpcoming(index, queue) {
+  const rows = queue.upcoming.slice(0, UPCOMING).map(({ card }) => {
+    const heading = marked(card.title.length ? card.title : card.text);
+    return el("li.row", el("bdi.upcoming", heading.length ? heading : card.id), verdict(index, card.stored));
+  });
+  return rows.length > 0 && [el("h3", "Up next"), el("ol", rows)];
 }
 
-/** A name that fits one class is that class. A new one takes a second Enter, as it may be a slip. */
-function otherClass(index, label) {
-  const attributes = {
-    maxlength: 256,
-    placeholder: "Another class, then Enter",
-    autocomplete: "off",
-  };
-  const input = el("input", { ...attributes, "aria-label": "Another class", "data-main": true });
-  const remark = el("p.soft", { role: "status" });
-  let warned;
-  const onsubmit = (event) => {
-    event.preventDefault();
-    const typed = input.value.trim();
-    if (!typed) return;
-    const { exact, starting } = index.find(typed, index.classes);
-    const fitting = exact.includes(typed) ? [typed] : exact.length ? exact : starting;
-    fill(remark);
-    if (fitting.length === 1) return label(fitting[0], input);
-    if (exact.length) return fill(remark, `Several classes have that name. Type a code: ${exact.join(", ")}`);
-    if (warned === typed) return label(typed, input);
-    warned = typed;
-    fill(remark, `The model has no class “${typed}”. Press Enter again to start one.`);
-  };
-  return el("form", { onsubmit }, el(".row", el("kbd", "/"), input), suggestions(index, input, index.classes), remark);
-}
-
-function drawEnd(index, queue, keys) {
-  if (queue.items.length)
-    return notice("That was the last one", "There is no more in this queue.", el(".row", moves(queue, keys)));
+function drawEnd(index, queue, moves) {
+  if (queue.items.length) return notice("That was the last one", "There is no more in this queue.", moves);
   const isBare = !queue.asked.code && Object.values(queue.counts).every((size) => !size);
   const why = isBare
     ? `No document has codes yet. Index some, or run ${index.command("backfill")}.`
     : "No document is in this queue.";
-  return notice("Nothing to review", why);
+  return notice("Nothing to review", why, moves);
 }
 
-function drawTrouble(queue) {
-  const { failure, item } = queue.trouble;
-  if (!item) return failureNotice(failure, () => queue.go(queue.position));
-  const back = el("button.link", { onclick: () => queue.go(queue.items.indexOf(item)) }, "Go back to it");
-  return el(
-    "p.caution",
-    { role: "alert" },
-    el("b", `“${item.card.id}” was not saved. `),
-    prose(failure.message),
-    " ",
-    back,
-  );
+function drawUnsaved(index, desk, entry) {
+  const { request, message, clash } = entry;
+  const named = (labels) => labels.map((code) => index.nameOf(code)).join(", ");
+  const button = (text, onclick) => el("button", { onclick }, text);
+  const discard = (text) => button(text, () => desk.discard(entry));
+  const box = (heading, text, ...buttons) =>
+    el(".caution.row", { role: "alert" }, el("p.grow", el("b", heading), " ", text), buttons);
+  const what = request.restore ? "The undo" : request.labels.length ? `Your label ${named(request.labels)}` : "The withdrawal";
+  if (!clash)
+    return box(
+      `“${request.id}” was not saved.`,
+      [prose(message), ` ${what} is kept in this browser.`],
+      button("Try again", () => desk.retry(entry)),
+      discard("Discard"),
+    );
+  const show = button("Show it", () => desk.queue.show(clash));
+  const isShown = desk.queue.isAt(request);
+  if (request.digest && request.digest !== clash.digest)
+    return box(`The text of “${request.id}” has changed.`, `${what} was not saved. Read it again.`, !isShown && show, discard("Dismiss"));
+  const { labels } = clash.labelling;
+  const theirs = labels.length ? `labelled “${request.id}” ${named(labels)}` : `withdrawn the label of “${request.id}”`;
+  if (request.restore) return box(`Someone else has ${theirs}.`, "Nothing was undone.", discard("Dismiss"));
+  const keep = button("Keep theirs", () => desk.concede(entry));
+  return box(`Someone else has ${theirs}.`, `${what} was not saved.`, keep, button("Use mine", () => desk.retry(entry)));
 }
 
-function progressOf(index, { done, unsaved }) {
-  if (unsaved) return "Saving…";
-  const saved = done.length ? `${plural(done.length, "correction")} saved. ` : "";
-  return prose(
-    `${saved}Corrections outlast backfills, and ${index.command("train --index")} learns from them.`,
-  );
+function progressOf(index, { done, pending, queue }) {
+  if (pending) return "Saving…";
+  const isFair = queue.asked.queue === "random" && !queue.asked.code;
+  return [
+    done.length > 0 && `${plural(done.length, "correction")} saved. `,
+    isFair && "These documents are a fair sample, so their labels also measure a model. ",
+    el("a.onward", { href: index.link("model") }, "Retrain with the labels"),
+  ];
 }

@@ -1,0 +1,189 @@
+// A reviewer's work on one index: the queue, what can be undone, and what is not saved. It outlives the view.
+
+import { ask } from "../api.js";
+import { keyOf, Queue } from "./queue.js";
+
+/** An answer stays in sight so long, and a second press within that time is taken for a slip. */
+const ANSWER_MILLISECONDS = 300;
+const desks = new Map();
+
+export function deskOf(name) {
+  if (!desks.has(name)) desks.set(name, new Desk(name));
+  return desks.get(name);
+}
+
+class Desk {
+  queue = null;
+  /** Saved corrections as { before, after }, the latest last. */
+  done = [];
+  /** By document: the `request` that was not saved, with its `message`, or the item that it met as `clash`. */
+  unsaved = new Map();
+  /** The labels that the current document has just been given. */
+  answer = null;
+  pending = 0;
+  onChange = () => {};
+  #model = null;
+  #started = [];
+  #sending = null;
+  #turns = Promise.resolve();
+  #isKept = true;
+
+  constructor(name) {
+    this.name = name;
+    this.#readKept();
+    addEventListener("storage", ({ key }) => key?.startsWith(this.#prefix) && this.#readKept());
+    addEventListener("pagehide", () => this.#sending && this.#keep(this.#sending, "The page was closed meanwhile."));
+    addEventListener("beforeunload", (event) => !this.#isKept && this.unsaved.size && event.preventDefault());
+  }
+
+  /** The classes that people have given and the model does not know, this reviewer's latest first. */
+  startedIn(index) {
+    const own = this.done.flatMap(({ after }) => after.labelling.labels).reverse();
+    const started = new Set(this.#started);
+    return [...new Set([...own.filter((code) => started.has(code)), ...started])].filter((it) => !index.ranks.has(it));
+  }
+
+  /** Go on where the reviewer left off, unless the queue or the model is another. */
+  open(model, queue, code) {
+    const { asked } = this.queue ?? {};
+    if (model !== this.#model || asked.queue !== queue || asked.code !== code) {
+      this.#model = model;
+      this.queue = new Queue({ index: this.name, queue, code }, (started) => {
+        this.#started = started ?? this.#started;
+        this.onChange();
+      });
+    }
+    this.queue.resume();
+  }
+
+  /** The queue moves on only once the labels are saved. No labels withdraws a correction. */
+  label(labels) {
+    if (this.answer) return;
+    const { queue } = this;
+    const before = queue.current;
+    const { index, id, routing } = before.card;
+    // A save that seemed to fail may have landed. With the same stamp, it is not taken for someone else's.
+    const stamp = this.unsaved.get(keyOf(before.card))?.request.stamp ?? newStamp();
+    const isFair = queue.asked.queue === "random" && !queue.asked.code;
+    const drawn = before.labelling.origin ? before.labelling.drawn : isFair ? "random" : "chosen";
+    const request = { index, id, routing, labels, stamp, drawn, seen: before.labelling, digest: before.digest };
+    this.answer = labels;
+    this.#inTurn(async () => {
+      const shown = new Promise((resolve) => setTimeout(resolve, ANSWER_MILLISECONDS));
+      await this.#save(request, shown, before);
+      this.answer = null;
+    });
+  }
+
+  undo() {
+    this.#inTurn(async () => {
+      const { before, after } = this.done.pop() ?? {};
+      if (!before) return;
+      const { index, id, routing } = before.card;
+      this.queue.show(before);
+      const request = { index, id, routing, restore: before.labelling, seen: after.labelling };
+      if (!(await this.#send(request))) this.queue.update(after);
+    });
+  }
+
+  /** After a clash, this overrules what the reviewer has now been told of. */
+  retry(entry) {
+    const { request, clash } = entry;
+    this.#inTurn(async () => {
+      if (this.unsaved.get(keyOf(request)) !== entry) return;
+      await this.#save(clash ? { ...request, seen: clash.labelling } : request);
+    });
+  }
+
+  discard({ request }) {
+    this.#forget(request);
+    this.onChange();
+  }
+
+  concede(entry) {
+    this.discard(entry);
+    this.queue.leave(entry.request);
+  }
+
+  /** One at a time, so that an undo cannot overtake what it undoes. */
+  #inTurn(work) {
+    this.pending += 1;
+    this.#turns = this.#turns
+      .then(work)
+      .catch(reportError)
+      .then(() => {
+        this.pending -= 1;
+        this.onChange();
+      });
+    this.onChange();
+  }
+
+  async #save(request, shown, before) {
+    const reply = await this.#send(request, shown);
+    if (!reply || request.restore || this.unsaved.has(keyOf(request))) return;
+    const { item, clash, given } = reply;
+    if (!clash) {
+      const after = { ...item, labelling: given.origin ? given : item.labelling };
+      this.done.push({ before: before ?? { ...item, labelling: request.seen }, after });
+    }
+    this.queue.leave(request);
+  }
+
+  /** The reply, once `shown` is over. Null if there is none. */
+  async #send(request, shown) {
+    const ahead = this.queue.upcoming.map(({ card }) => card.id).slice(0, 100);
+    this.#sending = request;
+    const reply = await ask("correct", { ...request, ahead }).catch((failure) => {
+      this.#keep(request, failure.message);
+      return null;
+    });
+    this.#sending = null;
+    if (reply) this.#forget(request);
+    await shown;
+    if (!reply) return null;
+    const { item, clash, given, taken, started } = reply;
+    this.#started = started;
+    const agrees = !request.restore && JSON.stringify(item.labelling.labels) === JSON.stringify(given.labels);
+    if (clash && !agrees) this.unsaved.set(keyOf(request), { request, clash: item });
+    this.queue.update(item);
+    this.queue.passOver(request.index, taken);
+    return reply;
+  }
+
+  // What is not saved is kept in the browser, without the document's text, and shared between its tabs.
+
+  get #prefix() {
+    return `classmark:unsaved:${JSON.stringify(this.name)}`;
+  }
+
+  #keep(request, message) {
+    this.unsaved.set(keyOf(request), { request, message });
+    this.#withStorage((storage) => storage.setItem(this.#prefix + keyOf(request), JSON.stringify({ request, message })));
+  }
+
+  #forget(request) {
+    this.unsaved.delete(keyOf(request));
+    this.#withStorage((storage) => storage.removeItem(this.#prefix + keyOf(request)));
+  }
+
+  #readKept() {
+    this.#withStorage((storage) => {
+      const kept = Object.entries(storage).filter(([key]) => key.startsWith(this.#prefix));
+      const entries = [...kept.map(([, value]) => JSON.parse(value)), ...this.unsaved.values()].filter(
+        (entry, place) => place < kept.length || entry.clash,
+      );
+      this.unsaved = new Map(entries.map((entry) => [keyOf(entry.request), entry]));
+    });
+    this.onChange();
+  }
+
+  #withStorage(work) {
+    try {
+      work(localStorage);
+    } catch {
+      this.#isKept = false; // it is full or switched off, so leaving the page takes a question
+    }
+  }
+}
+
+const newStamp = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
