@@ -55,7 +55,10 @@ def _unpacked_from_debian(*packages):
             own = (f"Dir::State::Lists={scratch}/lists", f"Dir::Cache={scratch}", "Debug::NoLocking=1")
             apt = ["apt-get", "-qq", *(f"-o{setting}" for setting in own)]
             run([*apt, "update"], check=True)
-            run([*apt, "install", "--download-only", "--reinstall", "--no-install-recommends", *packages], check=True)
+            run(
+                [*apt, "install", "--download-only", "--reinstall", "--no-install-recommends", *packages],
+                check=True,
+            )
             for archive in Path(scratch).glob("archives/*.deb"):
                 run(["dpkg-deb", "--extract", archive, f"{scratch}/root"], check=True)
             Path(scratch, "root").rename(root)

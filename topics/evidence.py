@@ -4,7 +4,7 @@ The topics asked about are compiled again with every sub-expression as an output
 the matcher itself.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -35,6 +35,8 @@ from classmark.topics.matching.matcher import Matcher
 from classmark.topics.rules import Rules
 
 MOST_OCCURRENCES = 20  # kept for each term
+_MOST_PARTS = {True: 10, False: 5}  # shown side by side, of those that hold and those that do not
+_LINES = 200  # a terminal scrolls further than a panel
 
 
 @dataclass(frozen=True)
@@ -54,19 +56,37 @@ class Evidence:
     weight: float | None = None  # what this adds to the sum above it, if it holds
     note: str = ""  # a sum and its threshold, a confidence, or the classes forced and vetoed
 
-    def lines(self, indent: str = "") -> Iterator[str]:
-        """The tree as text. Of many absent terms side by side, a few are shown."""
+    def abridged(self, rows: int) -> "Evidence":
+        """About so many rows at most, from the top down. Rows like `(7 more)` stand for the rest."""
+        shown: set[int] = set()
+        waiting = deque([self])
+        while waiting and len(shown) < rows:
+            below = waiting.popleft().parts
+            for holds, most in _MOST_PARTS.items():
+                chosen = [part for part in below if part.holds == holds][:most]
+                shown.update(map(id, chosen))
+                waiting += chosen
+        return self._only(shown)
+
+    def _only(self, shown: set[int]) -> "Evidence":
+        kept = [part._only(shown) for part in self.parts if id(part) in shown]
+        left_out = Counter(part.holds for part in self.parts if id(part) not in shown)
+        if not kept and left_out:
+            return replace(self, parts=(), note=self.note or f"{left_out.total():,} not shown")
+        rest = (Evidence(f"({count:,} more)", holds) for holds, count in sorted(left_out.items())[::-1])
+        return replace(self, parts=(*kept, *rest))
+
+    def lines(self) -> Iterator[str]:
+        """The abridged tree as text."""
+        return self.abridged(_LINES)._lines("")
+
+    def _lines(self, indent: str) -> Iterator[str]:
         weight = "" if self.weight is None else f" [{self.weight:+g}]"
         words = ", ".join(dict.fromkeys(f'"{" ".join(word.text.split())}"' for word in self.words))
         remark = words or self.note
         yield f"{indent}{'yes' if self.holds else 'no '} {self.rule}{weight}{'  <- ' * bool(remark)}{remark}"
-        absent = 0
         for part in self.parts:
-            absent += (quiet := not (part.holds or part.parts))
-            if not quiet or absent <= 5:
-                yield from part.lines(indent + "    ")
-        if absent > 5:
-            yield f"{indent}    no  ({absent - 5} more)"
+            yield from part._lines(indent + "    ")
 
 
 def explain_topics(

@@ -4,7 +4,7 @@ import gc
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Self
@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.modelfile import Section
-from classmark.topics.language.expressions import ClassTest, TopicReference
+from classmark.topics.language.expressions import ClassTest, Definition, TopicReference
 from classmark.topics.language.rulefile import RuleFile
 from classmark.topics.language.spelling import Forms
+from classmark.topics.language.writing import rule_file, topic_entry
 from classmark.topics.matching.graph import TITLE_AND_TEXT, Graph, GraphBuilder, check_graph
 from classmark.topics.matching.matcher import Matcher, Matches
 
@@ -59,12 +60,13 @@ class Rules:
 
     @classmethod
     @_collector_paused()
-    def parse(cls, source: str, name: str = "The rule file") -> Self:
-        """Compile the text of a rule file. `name` says which, in errors."""
+    def parse(cls, source: str, name: str = "The rule file", *, hide: bool = True) -> Self:
+        """Compile the text of a rule file. `name` says which, in errors. Without `hide`, all are visible."""
         file, builder = RuleFile(source, name), GraphBuilder()
         for topic_name in file.order:
             builder.define(topic_name, file.topics[topic_name].condition)
-        outputs = [topic for topic in file.topics.values() if not topic.hidden or topic.force or topic.veto]
+        topics = [topic if hide else replace(topic, hidden=False) for topic in file.topics.values()]
+        outputs = [topic for topic in topics if not topic.hidden or topic.force or topic.veto]
         graph = builder.finish(TopicReference(topic.name) for topic in outputs)
         outline = Outline(
             outputs=tuple(topic.name for topic in outputs),
@@ -111,6 +113,25 @@ class Rules:
     def fields(self) -> tuple[str, ...]:
         """The fields that rules name, other than the title and the text."""
         return self.outline.fields[len(TITLE_AND_TEXT) :]
+
+    @_collector_paused()
+    def as_file(self) -> str:
+        """The text of a rule file that means the same."""
+        outline, visible = self.outline, frozenset(self.topics)
+        entries = {
+            name: topic_entry(
+                msgspec.json.decode(definition, type=Definition),
+                name not in visible,
+                outline.force.get(name, ()),
+                outline.veto.get(name, ()),
+            )
+            for name, definition in self.definitions.items()
+        }
+        return rule_file(outline.language, entries)
+
+    def missing_from(self, other: "Rules") -> list[str]:
+        """Its topics, hidden ones too, that `other` does not define."""
+        return [name for name in self.definitions if name not in other.definitions]
 
     def among(self, topics: Collection[str]) -> NDArray[np.bool_]:
         """By output: whether it is one of these topics."""

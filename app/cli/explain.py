@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from classmark.cli.options import json_option, model_option, origin_of, print_json, print_line
+from classmark.engine.errors import ClassmarkError
 
 if TYPE_CHECKING:
     from classmark.engine.classifier import Explanation
@@ -116,14 +117,27 @@ def explain(
 @click.argument("codes", nargs=-1)
 @click.option("--class", "more_codes", multiple=True, metavar="CODE", help="The same as an argument.")
 @click.option("--top", type=click.IntRange(1, 30), default=12, help="Keywords for, and as many against.")
+@click.option("--rules", "as_rules", is_flag=True, help="Print the model's rules as a rule file instead.")
 @json_option
 def inspect(
-    model_path: Path, codes: tuple[str, ...], more_codes: tuple[str, ...], top: int, as_json: bool
+    model_path: Path,
+    codes: tuple[str, ...],
+    more_codes: tuple[str, ...],
+    top: int,
+    as_rules: bool,
+    as_json: bool,
 ) -> None:
     """List the strongest keywords for and against the classes CODES, or all classes. A name will do too."""
     from classmark.model.model import Model
 
+    if as_rules and (codes or more_codes or as_json):
+        raise click.UsageError("--rules prints all the rules, as YAML. Give it no class and no --json.")
     model = Model.load(model_path)
+    if as_rules:
+        if not model.rules:
+            raise ClassmarkError(f"{model_path} has no rules. Add some with `classmark train --rules`.")
+        click.echo(model.rules.as_file().encode(), nl=False)  # UTF-8, whatever the terminal's encoding
+        return
     chosen = [code for it in codes + more_codes for code in model.taxonomy.find(it)]
     keywords = {code: model.keywords(code, top) for code in chosen or model.classes}
     if as_json:

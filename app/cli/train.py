@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 METHOD = click.Choice(["fitted", "subjects", "revised", "sequential"])
 _FEW_CLASSES = 15  # with more, each shows one example
+_TOPICS_NAMED = 10
 _MOST_SHOWN = 12_000  # documents that the classes' sizes are estimated from
 _KEYWORDS_SHOWN = 8
 
@@ -173,7 +174,7 @@ def _from_files(
 
 def _from_index(access: "Access", index: str, fields: Fields) -> tuple[tuple[Any, ...], "SourceFields"]:
     """The columns, and the fields that they came from. One that the user did not name is the binding's."""
-    from classmark.ingest.corrections import find_labelled
+    from classmark.ingest.labelled import find_labelled
     from classmark.ingest.sampling import sample_index
     from classmark.mappings.binding.attach import fields_to_read
     from classmark.mappings.binding.fields import Named
@@ -302,11 +303,21 @@ def _advise(model: "Model", labels: list[Any], listed: "ClassList | None") -> No
         advise_teacher()
 
 
+def _own_up_to_dropping(topics: list[str], base: Path, out: Path) -> None:
+    """The old model may hold the only copy of these topics' rules."""
+    named = ", ".join(topics[:_TOPICS_NAMED]) + ", …" * (len(topics) > _TOPICS_NAMED)
+    fact = f"The new rules drop {len(topics):,} of the topics of {base}: {named}."
+    remedy = f"To keep them, add to the rule file that `classmark inspect --model {base} --rules` prints."
+    if out.exists() and out.samefile(base):
+        raise ClassmarkError(f"{fact} {remedy} To drop them, give another --out.")
+    print_line(f"{fact} {remedy}", err=True)
+
+
 @click.command()
 @click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The model file.")
 @click.option("--index", metavar="INDEX", help="Learn from this index's documents, in place of DATA.")
 @click.option(
-    "--model", "base", type=click.Path(), help="Keep what this model learned, and change its --rules."
+    "--model", "base", type=click.Path(), help="Keep what this model learned, and replace its --rules."
 )
 @data_options
 @training_options
@@ -341,6 +352,8 @@ def train(
     read = remembered_fields(fields, earlier)
     if trainer.rules and not (data or index):
         model, report = trainer.with_rules(earlier.classifier if earlier else None), None
+        if base and earlier and earlier.rules and (dropped := earlier.rules.missing_from(trainer.rules)):
+            _own_up_to_dropping(dropped, Path(base), out)
     else:
         if index:
             columns, read = _from_index(access, index, fields)
@@ -353,7 +366,13 @@ def train(
         _advise(model, columns[1], settings.get("taxonomy"))
         if model.provenance and model.provenance.model_labelled and not (report or as_json):
             _show_guesses(model, columns[0], columns[2])
-    model = Model(model.classifier, model.rules, title_field=read.title, text_field=read.text)
+    model = Model(
+        model.classifier,
+        model.rules,
+        title_field=read.title,
+        text_field=read.text,
+        recipe=(earlier or model).recipe,
+    )
     model.save(out)
     if as_json:
         print_json({"model": model.id, "classes": len(model.classes), "held_out": report, **origin_of(model)})

@@ -1,51 +1,34 @@
 """One caller's access to one index, which every view starts from. It does only what the caller may."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import flask
 import msgspec
-from opensearchpy import Connection, OpenSearch
+from opensearchpy import OpenSearch
 
+from classmark.engine.errors import ClassmarkError
 from classmark.http.context import current
 from classmark.http.messages import Relayed
 from classmark.http.views import attached_model
 from classmark.mappings.binding.binding import Binding
+from classmark.mappings.binding.indices import Index
+from classmark.mappings.cluster.relayed import client_through
 from classmark.mappings.cluster.store import STORE_INDEX
+from classmark.mappings.document.sources import SourceFields
 from classmark.mappings.document.stored import Annotator
 from classmark.model.model import Model
 
 Reply = dict[str, Any]
 
 
-class _AsCaller(Connection):
-    """Holds no socket and no credentials. Requests leave as the gateway sends the caller's own."""
-
-    def perform_request(
-        self,
-        method: str,
-        url: str,
-        params: Mapping[str, Any] | None = None,
-        body: bytes | None = None,
-        timeout: float | None = None,
-        ignore: Collection[int] = (),
-        headers: Mapping[str, str] | None = None,
-    ) -> tuple[int, dict[str, str], str]:
-        gateway, call = current()
-        caller = gateway.caller(call, relayed=[401])  # its challenge makes the browser ask for a password
-        status, content = caller.send(method, url, dict(params or {}), body or b"")
-        text = content if isinstance(content, str) else content.decode(errors="replace")
-        if status >= 300 and status not in ignore:
-            self._raise_error(status, text, "application/json")
-        return status, {"content-type": "application/json"}, text
-
-
 def caller_client() -> OpenSearch:
     """For use inside a view. Error messages give the address by which the caller knows the cluster."""
-    client = OpenSearch(connection_class=_AsCaller, max_retries=0)
-    client.transport.get_connection().host = flask.request.host_url.rstrip("/")
-    return client
+    gateway, call = current()
+    caller = gateway.caller(call, relayed=[401])  # its challenge makes the browser ask for a password
+    return client_through(caller.send, flask.request.host_url.rstrip("/"))
 
 
 class ViewRequest(msgspec.Struct, forbid_unknown_fields=True):
@@ -66,10 +49,24 @@ class IndexAccess:
         """Relays the cluster's refusal if the caller may not read the index."""
         return IndexAccess(index, *attached_model(index), caller_client())
 
+    @cached_property
+    def attached(self) -> list[Index]:
+        """The attached indices behind the name. `binding` and `model` are those of the one written to."""
+        return [index for index in current()[0].catalog.indices(self.index) if index.binding]
+
+    @cached_property
+    def _fields(self) -> dict[str, SourceFields]:
+        return {index.name: index.binding.fields for index in self.attached if index.binding}
+
+    def fields_of(self, hit: Mapping[str, Any]) -> SourceFields:
+        """An alias's indices may keep their text in different fields."""
+        return self._fields.get(hit["_index"], self.binding.fields)
+
     @property
     def paths(self) -> list[str]:
         """The fields of a document that the console shows or classifies."""
-        return list(Annotator(self.model, self.binding.fields).paths)
+        each = dict.fromkeys([self.binding.fields, *self._fields.values()])
+        return list(dict.fromkeys(path for fields in each for path in Annotator(self.model, fields).paths))
 
     def search(self, body: dict[str, Any]) -> Reply:
         """Never routed, and never the part of an answer that some shards gave."""
@@ -94,6 +91,12 @@ def may_read(index: str) -> bool:
             raise
         return False
     return True
+
+
+def check_length(text: str, what: str, most: int, remedy: str) -> None:
+    """For what people type or paste. A schema's limit would be reported in a programmer's words."""
+    if len(text) > most:
+        raise ClassmarkError(f"{what} has {len(text):,} characters, and the console takes {most:,}. {remedy}")
 
 
 def code_counts(response: Reply) -> list[tuple[str, int]]:

@@ -38,7 +38,7 @@ def indices() -> flask.Response:
     return flask.jsonify(overview.readable_indices())
 
 
-@blueprint.post(f"/console/<any({', '.join(_CALLS)}):name>")
+@blueprint.post(f"/console/<any({', '.join(map(repr, _CALLS))}):name>")
 def call(name: str) -> flask.Response:
     shape, answer = _CALLS[name]
     asked = read_json(shape)

@@ -20,12 +20,20 @@ from classmark.topics.language.expressions import (
     TopicReference,
 )
 from classmark.topics.language.spelling import LANGUAGES, Speller
-from classmark.topics.language.syntax import MAX_DEPTH, ExpressionError, Needs, Parser, offset_of
-from classmark.topics.language.yaml_reader import Text, YamlReader
+from classmark.topics.language.syntax import (
+    MAX_DEPTH,
+    ExpressionError,
+    Needs,
+    Parser,
+    offset_of,
+    with_plain_signs,
+)
+from classmark.topics.language.yaml_reader import COMMAS, Text, YamlReader
 
 MAX_NAME = 256
 NUMBER = re.compile(r"[+-]?(\d{1,6}(\.\d*)?|\.\d+)([eE]-\d{1,2})?")
 PLAIN_WORDS = re.compile(r'(?!.*\b(?:AND|OR|NOT|NEAR)\b)[^"“„():]*', re.DOTALL)
+SEVERAL_WORDS = re.compile(f"[ {COMMAS}]")
 YES, NO = ("true", "yes", "on"), ("false", "no", "off")
 SETTINGS = "when, evidence, threshold, hidden, force and veto"
 
@@ -182,7 +190,7 @@ def _as_seen(texts: Iterable[Text]) -> list[str]:
     """YAML takes the quotes off `"opera house"`, but its author wrote a phrase."""
     return [
         f'"{text.value}"'
-        if text.style == '"' and " " in text.value and PLAIN_WORDS.fullmatch(text.value)
-        else text.value
+        if text.style == '"' and SEVERAL_WORDS.search(text.value) and PLAIN_WORDS.fullmatch(text.value)
+        else with_plain_signs(text.value)
         for text in texts
     ]

@@ -48,7 +48,8 @@ class Speller:
             raise SpellingError('write a phrase as "two words", with both quotes and a space either side.')
         elif foreign := FOREIGN.search(written):
             raise SpellingError(
-                f'{foreign[0]} is not an operator. Use AND, OR, NOT and NEAR, and "double quotes" for text.'
+                f"{foreign[0]} is not an operator. Use AND, OR, NOT and NEAR, a list such as [a, b], "
+                'and "double quotes" for text.'
             )
         else:
             pieces = [written]

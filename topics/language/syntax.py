@@ -17,6 +17,7 @@ from classmark.topics.language.expressions import (
     TopicReference,
 )
 from classmark.topics.language.spelling import Speller, SpellingError
+from classmark.topics.language.yaml_reader import COMMAS
 
 MAX_DEPTH = 100
 MAX_GAP = 1000
@@ -28,6 +29,10 @@ NAME = re.compile(r'(?:"([^"]+)"|([^"<>=]+))(?:([<>]=?)(\d+\.?\d*|\.\d+))?')
 NEAR = re.compile(r"NEAR(?:/([0-9]{1,9}))?")
 TYPOGRAPHY = str.maketrans("“”„（）", '"""()')  # as word processors and input methods type them
 END = ""
+# Input methods type the signs in full width too. Dropped as punctuation, they would leave a phrase.
+_SIGNS = {ord(sign) + 0xFEE0: ord(sign) for sign in "!&'*+,-/:;<=>?[\\]^{|}~"}
+_SIGNS |= str.maketrans(f"{COMMAS}؛【】〜", f"{',' * len(COMMAS)};[]~")
+_QUOTED_OR_NAMED = re.compile(r'("[^"]*"|(?<![^\s(])(?:topic|class)[:：](?:"[^"]*"|[^\s()"<>＜＞])*)')
 
 
 class ExpressionError(Exception):
@@ -46,6 +51,16 @@ class Needs:
 
 def _typed(source: str) -> str:
     return (source if source.isascii() else source.translate(TYPOGRAPHY)).rstrip()
+
+
+def with_plain_signs(source: str) -> str:
+    """Full-width signs as their ASCII twins, place for place. Phrases and names stay as they are."""
+    if source.isascii():
+        return source
+    pieces = _QUOTED_OR_NAMED.split(source.translate(TYPOGRAPHY))
+    pieces[::2] = [piece.translate(_SIGNS) for piece in pieces[::2]]
+    pieces[1::2] = [re.sub("^(topic|class)：", r"\1:", piece) for piece in pieces[1::2]]
+    return "".join(pieces)
 
 
 def offset_of(token: int, source: str) -> int:

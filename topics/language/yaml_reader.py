@@ -15,16 +15,28 @@ from classmark.engine.errors import ClassmarkError
 
 LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 QUOTING = """Check the indentation, and wrap a rule that has quotes in single quotes: '"a b" AND c'."""
+COMMAS = "，、､﹐﹑،"  # of other scripts, which YAML takes for parts of a word
 REMEDIES = {"\t": "Indent with spaces, not tabs.", "`": "Remove the backticks."}
+REMEDIES |= dict.fromkeys(COMMAS, "After a quoted item, type a plain comma.")
+_ITEM = re.compile(rf'(?![\s{COMMAS}])(?:["“„][^"“”]*+["“”]|[^{COMMAS}])++')
+_COMMA = re.compile(f"[{COMMAS}]")
 
 
 Text: TypeAlias = yaml.ScalarEvent  # `.value`, and in `.style` the quote or block sign that YAML took off
 
 
+class _Item(yaml.ScalarEvent):
+    """A part of what YAML read as one text."""
+
+    def __init__(self, whole: Text, found: re.Match[str]) -> None:
+        super().__init__(None, None, whole.implicit, found[0].rstrip(), whole.start_mark, style=whole.style)
+        self.whole, self.offset = whole, found.start()
+
+
 class YamlReader:
     def __init__(self, source: str, name: str) -> None:
-        # Text copied from a web page has no-break spaces, which YAML would take for part of a word.
-        source = source.removeprefix("\ufeff").replace("\xa0", " ")
+        # Web pages and input methods have spaces of their own, which YAML would take for part of a word.
+        source = source.removeprefix("\ufeff").replace("\xa0", " ").replace("\u3000", " ")
         self._source, self._name = source, name
         self._next_event: Callable[[], Any] = yaml.CBaseLoader(_encoded(source)).get_event
         self._event: Any = None
@@ -52,12 +64,13 @@ class YamlReader:
         """One text, or a list of them."""
         if not self.at_list:
             return [self.text(expected)]
+        in_brackets = self._event.flow_style
         self._advance()
         texts = [self.text(expected)]
         while not isinstance(self._event, yaml.SequenceEndEvent):
             texts.append(self.text(expected))
         self._advance()
-        return texts
+        return [item for text in texts for item in _items(text)] if in_brackets else texts
 
     def keys(self, expected: str) -> Iterator[Text]:
         """The keys of a mapping. The caller reads each key's value before asking for the next."""
@@ -84,6 +97,8 @@ class YamlReader:
 
     def where(self, text: Text, offset: int | None) -> str:
         """The place of a text, or of the character at `offset` in its value."""
+        if isinstance(text, _Item):
+            return self.where(text.whole, text.offset + (offset or 0))
         return self._name_place(*(_start(text) if offset is None else self._locate(text, offset)))
 
     def _name_place(self, line: int, column: int) -> str:
@@ -119,6 +134,13 @@ class YamlReader:
         if line >= len(lines):  # the value holds an escape
             return _start(text)
         return line, column - (offset < len(text.value))
+
+
+def _items(text: Text) -> list[Text]:
+    """In brackets, any script's comma parts the items, unless it is quoted."""
+    if text.style or text.value.isascii() or not _COMMA.search(text.value):
+        return [text]
+    return [_Item(text, found) for found in _ITEM.finditer(text.value)] or [text]
 
 
 def _encoded(source: str) -> bytes:

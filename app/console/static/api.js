@@ -15,10 +15,18 @@ const REASONS = {
   401: "The cluster wants your own credentials. Try again, and give them when the browser asks.",
   403: "The cluster does not let you do this. Ask its administrator for access.",
 };
+// The gateway's own words for these hold the system's error, which is for programs and logs.
+const OUTAGES = {
+  classmark_cluster_unreachable_exception:
+    "The gateway cannot reach it. Check that it is running: `classmark cluster up` starts a local one.",
+  classmark_cluster_lost_exception:
+    "It broke off its answer, perhaps after doing what was asked. Check its health.",
+};
 
 class Failure extends Error {
   constructor(status, error) {
-    super((status !== 401 && error?.reason) || REASONS[status] || `The answer was HTTP ${status}.`);
+    const reason = OUTAGES[error?.type] ?? (status !== 401 && error?.reason);
+    super(reason || REASONS[status] || `The answer was HTTP ${status}.`);
     this.status = status;
     this.kind = error?.type;
   }

@@ -44,6 +44,15 @@ export function isShortcut(event) {
 export const count = (number) => number.toLocaleString("en");
 export const plural = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
 
+/** A time in milliseconds, as people say it. */
+export const moment = (time) =>
+  new Date(time).toLocaleString("en-GB", {
+    day: "numeric",
+    month: "short",
+    hour: "2-digit",
+    minute: "2-digit",
+  });
+
 /** Never rounds a part up to all, or down to none. */
 export function percent(share) {
   if (share > 0 && share < 0.005) return "<1%";

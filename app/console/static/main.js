@@ -24,7 +24,8 @@ const [main, nav, picker, shortcuts] = ["view", "views", "indices", "shortcuts"]
   document.getElementById(id),
 );
 const tabs = new Map([...VIEWS].map(([view, { title }]) => [view, el("a", title)]));
-const states = new Map(); // each view's last state, so that changing views loses no draft
+const states = new Map(); // the last state of each view of each index, to which its tab leads back
+const keyOf = (view, index) => `${view}/${index}`;
 let indices = [];
 let shown = new AbortController();
 
@@ -52,7 +53,7 @@ async function open() {
   if (!described) return fill(main, welcome(view));
   const change = (changes, step = false) => {
     if (signal.aborted) return; // the URL is another view's by now
-    states.set(view, Object.assign(params, changes));
+    states.set(keyOf(view, params.index), Object.assign(params, changes));
     tabs.get(view).href = addressOf(view, params);
     remember(view, params, step);
   };
@@ -77,8 +78,7 @@ async function listIndices(view, index, signal) {
 
 function drawFrame(current, index) {
   for (const [view, tab] of tabs) {
-    const state = states.get(view);
-    tab.href = addressOf(view, state && state.index === index ? state : { index });
+    tab.href = addressOf(view, states.get(keyOf(view, index)) ?? { index });
     tab.setAttribute("aria-current", view === current ? "page" : "false");
   }
   const names = [...new Set([...indices, index].filter(Boolean))];
@@ -87,7 +87,10 @@ function drawFrame(current, index) {
     names.map((name) => el("option", { value: name, selected: name === index }, name)),
   );
   picker.parentElement.hidden = !names.length;
-  picker.onchange = () => (location.hash = addressOf(current, { index: picker.value }));
+  picker.onchange = () => {
+    const { q, draft } = readAddress().params; // what was typed comes along
+    location.hash = addressOf(current, { index: picker.value, q, draft });
+  };
 }
 
 function welcome(view) {

@@ -1,10 +1,6 @@
 // What several views show.
 
-import { el, fill, percent } from "./dom.js";
-
-const LONGEST_MENU = 500;
-const MOST_SUGGESTED = 50;
-let lists = 0;
+import { el, percent } from "./dom.js";
 
 /** Attributes that give an element a class's colour, or grey. */
 export const tint = (hue) => ({ "--hue": hue ?? 0, "--chroma": hue === null ? 0 : 1 });
@@ -31,6 +27,27 @@ export const notice = (heading, text, ...more) =>
   el(".notice", el("h2", heading), el("p", prose(text)), more);
 
 export const marked = (spans) => spans.map(([text, number]) => (number === null ? text : el("mark", text)));
+
+/** Ask before something is lost. True if the button named `verb` was pressed. */
+export function confirmed(heading, text, verb) {
+  const buttons = [el("button", { autofocus: true }, "Cancel"), el("button.primary", { value: "yes" }, verb)];
+  const form = el(
+    "form.stack",
+    { method: "dialog" },
+    el("h2", heading),
+    el("p.soft", prose(text)),
+    el(".row.end", buttons),
+  );
+  const dialog = el("dialog", { "aria-label": heading }, form);
+  document.getElementById("view").append(dialog); // so it goes with the view that asked
+  dialog.showModal();
+  return new Promise((resolve) =>
+    dialog.addEventListener("close", () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "yes");
+    }),
+  );
+}
 
 /** Buttons of which one is pressed. `options` are [value, ...content]. */
 export function choices(label, options, chosen, choose) {
@@ -63,36 +80,6 @@ export function menu(label, options, chosen, choose) {
   return el("label.menu", el("span", label), el("select", attributes, items));
 }
 
-/** Suggestions for an input, filled as it is typed in: a browser stalls on a list of thousands. */
-export function suggestions(index, input, codes = index.codes) {
-  const list = el("datalist", { id: `suggestions-${++lists}` });
-  const suggest = () => {
-    const found = Object.values(index.find(input.value, codes)).flat().slice(0, MOST_SUGGESTED);
-    const option = (code) => el("option", { value: index.nameOf(code) }, code !== index.nameOf(code) && code);
-    fill(list, found.map(option));
-  };
-  input.setAttribute("list", list.id);
-  for (const event of ["focus", "input"]) input.addEventListener(event, suggest);
-  return list;
-}
-
-/** A choice of one class, or of `none`: a menu, or a box to type in where the classes are many. */
-export function classPicker(index, label, none, chosen, choose) {
-  if (index.codes.length <= LONGEST_MENU) {
-    const options = index.codes.map((code) => [code, index.nameOf(code)]);
-    return menu(label, [["", none], ...options.sort((a, b) => a[1].localeCompare(b[1]))], chosen, choose);
-  }
-  const onchange = () => {
-    const [code] = input.value.trim() ? Object.values(index.find(input.value)).flat() : [""];
-    input.setCustomValidity(code === undefined ? "No class has that name." : "");
-    if (input.reportValidity() && code !== chosen) choose((chosen = code));
-  };
-  const onkeydown = (event) => event.key === "Enter" && onchange(); // the suggestions may swallow the change
-  const attributes = { value: index.nameOf(chosen), placeholder: none, autocomplete: "off", onchange, onkeydown };
-  const input = el("input", { ...attributes, "aria-label": label, "data-key": label });
-  return el("label.menu", el("span", label), input, suggestions(index, input));
-}
-
 /** A document's class, and how it came by it. */
 export function verdict(index, stored) {
   if (!stored?.primary) return el("span.tag", stored ? "unclassified" : "no codes yet");
@@ -104,7 +91,8 @@ export function verdict(index, stored) {
 
 export function documentCard(index, card, flag = null) {
   const heading = card.title.length ? marked(card.title) : card.id;
-  const link = { href: index.link("explain", { doc: card.id }), title: "Explain this document", dir: "auto" };
+  const address = index.link("explain", { doc: card.id, within: card.index !== index.name && card.index });
+  const link = { href: address, title: "Explain this document", dir: "auto" };
   return el(
     "li.card",
     el(".row.spread", el("a.card-title", link, heading), flag),

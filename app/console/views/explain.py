@@ -1,34 +1,34 @@
 """The Explain view: how the model reads one text."""
 
 import random
-from typing import Annotated
 
-from msgspec import Meta
-
-from classmark.console.access import Calls, IndexAccess, Reply, ViewRequest, shuffled
+from classmark.console.access import Calls, IndexAccess, Reply, ViewRequest, check_length, shuffled
 from classmark.console.cards import spans, title_and_text
 from classmark.engine.classifier import Explanation
 from classmark.engine.errors import ClassmarkError
 from classmark.mappings.document.sources import field_columns
+from classmark.mappings.document.stored import Annotator, read_stored
 
 LONGEST_TEXT = 1_000_000
+_EVIDENCE_ROWS = 30
 _UNREAD_SHOWN = 1500
-
-Limited = Annotated[str, Meta(max_length=LONGEST_TEXT)]
 
 
 class Text(ViewRequest):
-    text: Limited = ""
-    title: Limited = ""
-    fields: dict[str, Limited] = {}  # noqa: RUF012 (msgspec copies a default)
+    text: str = ""
+    title: str = ""
+    fields: dict[str, str] = {}  # noqa: RUF012 (msgspec copies a default)
 
 
 class DocumentChoice(ViewRequest):
     id: str | None = None
+    within: str | None = None  # one of an alias's indices, since several may have the id
 
 
 def explain(access: IndexAccess, asked: Text) -> Reply:
     """Without access to the model, only the decision, as `/_classmark/classify` gives it."""
+    for name, value in [("title", asked.title), ("text", asked.text), *asked.fields.items()]:
+        check_length(value, f'The field "{name}"', LONGEST_TEXT, "Shorten it, or use `classmark explain`.")
     model, columns = access.model, {name: [value] for name, value in asked.fields.items()}
     decision = model.classify([asked.text], [asked.title], columns)[0]._asdict()
     if not access.may_see_keywords():
@@ -36,7 +36,9 @@ def explain(access: IndexAccess, asked: Text) -> Reply:
     return {
         "decision": decision,
         "reading": _reading(model.explain(asked.text, asked.title)),
-        "evidence": model.evidence(asked.text, asked.title, asked.fields),
+        "evidence": [
+            tree.abridged(_EVIDENCE_ROWS) for tree in model.evidence(asked.text, asked.title, asked.fields)
+        ],
     }
 
 
@@ -59,8 +61,10 @@ def _reading(explanation: Explanation) -> Reply:
 
 
 def fetch_document(access: IndexAccess, asked: DocumentChoice) -> Reply:
-    """What the model reads of the document with this id, or of a random one."""
-    query = {"ids": {"values": [asked.id]}} if asked.id else {"match_all": {}}
+    """What the model reads of the document with this id, or of a random one, and what the index holds."""
+    query: Reply = {"ids": {"values": [asked.id]}} if asked.id else {"match_all": {}}
+    if asked.within:
+        query = {"bool": {"filter": [query, {"term": {"_index": asked.within}}]}}
     hits = access.search({"query": shuffled(query, random.getrandbits(31)), "size": 1})["hits"]["hits"]
     if not hits:
         raise ClassmarkError(
@@ -68,14 +72,19 @@ def fetch_document(access: IndexAccess, asked: DocumentChoice) -> Reply:
             if asked.id
             else f'"{access.index}" has no documents yet. Paste a text instead.'
         )
-    title, text = title_and_text(hits[0], access.binding.fields)
-    columns = field_columns([hits[0].get("_source", {})], access.model.fields)
-    fields = {name: value[:LONGEST_TEXT] for name, (value,) in columns.items()}
+    (hit,) = hits
+    source, read = hit.get("_source", {}), access.fields_of(hit)
+    title, text = title_and_text(hit, read)
+    columns = field_columns([source], access.model.fields)
+    # A document that was written past the gateway has no codes yet, but its label field counts all the same.
+    stored = read_stored(source) or Annotator(None, read).annotate([source])[0]
     return {
-        "id": hits[0]["_id"],
+        "id": hit["_id"],
+        "index": hit["_index"],
         "title": title[:LONGEST_TEXT],
         "text": text[:LONGEST_TEXT],
-        "fields": fields,
+        "fields": {name: value[:LONGEST_TEXT] for name, (value,) in columns.items()},
+        "stored": stored,
     }
 
 

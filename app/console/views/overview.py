@@ -1,8 +1,12 @@
 """What the page must know before any view: which indices there are, and what is attached to one."""
 
+from dataclasses import asdict
+
 from classmark.console.access import Calls, IndexAccess, Reply, ViewRequest, caller_client, may_read
 from classmark.http.context import current
-from classmark.retrieval.routing.state import RoutingState
+from classmark.mappings.binding.shapes import ShapeStatus
+from classmark.retrieval.routing.state import MODES, RoutingState
+from classmark.retrieval.verdicts.evidence import FEWEST, Evidence
 
 MOST_INDICES = 100
 
@@ -16,16 +20,58 @@ def readable_indices() -> Reply:
     return {"indices": sorted(filter(may_read, list(names)[:MOST_INDICES]))}
 
 
+def routing_of(access: IndexAccess) -> Reply:
+    """Of all the indices behind the name, as a search of it finds them."""
+    tables = current()[0].planner.tables
+    states = [tables.target(index, index.binding).state for index in access.attached if index.binding]
+    calibrated = [state for state in states if state.table]
+    deciding = calibrated or states or [RoutingState.of(access.binding)]
+    mode = min((state.mode for state in deciding), key=MODES.index)
+    in_mode = [state for state in deciding if state.mode == mode]
+    lead = max(in_mode, key=lambda state: state.documents)
+    return {
+        "calibrated": bool(calibrated),
+        "calibrated_at": max(state.calibrated_at for state in deciding),
+        "indices": len(states),
+        "uncalibrated": len(states) - len(calibrated),
+        "in_other_modes": len(deciding) - len(in_mode),
+        "documents": lead.documents,
+        "pays": any(state.pays for state in in_mode),
+        "mode": mode,
+        "keep": lead.keep,
+    }
+
+
 def shapes(access: IndexAccess, _: ViewRequest) -> Reply:
-    """Of each index behind the name that the caller may read."""
-    planner = current()[0].planner
-    attached = [index for index in planner.catalog.indices(access.index) if index.binding][:MOST_INDICES]
-    judged = {index.name: some for index in attached if (some := planner.tables.statuses(index))}
-    return {"indices": {name: some for name, some in judged.items() if may_read(name)}}
+    """Of each calibrated index behind the name. Those that the caller may not read are only counted."""
+    tables, listed = current()[0].planner.tables, []
+    routing = routing_of(access)
+    for index in sorted(access.attached, key=lambda index: -index.created)[:MOST_INDICES]:
+        assert index.binding
+        state = tables.target(index, index.binding).state
+        if state.table and (index.name == access.index or may_read(index.name)):
+            held = tables.verdicts.shapes(state.table)
+            judged = [
+                _with_grounds(one, held[one.id], state) for one in tables.statuses(index) if one.id in held
+            ]
+            listed.append({"name": index.name, "mode": state.mode, "keep": state.keep, "shapes": judged})
+    unlisted = routing["indices"] - routing["uncalibrated"] - len(listed)
+    return {"routing": routing, "indices": listed, "unlisted": unlisted, "needed": FEWEST}
+
+
+def _with_grounds(status: ShapeStatus, evidence: Evidence, state: RoutingState) -> Reply:
+    """A kept share may rest on more searches than were run both ways, such as those of calibration."""
+    taken = evidence.verdict("filter" if state.mode == "filter" else "auto")
+    kept = evidence.kept.get((taken or evidence.route_to_try(state.keep)).name)
+    is_shown = kept is not None and round(kept.mean, 4) == status.kept
+    return asdict(status) | {
+        "compared_at": evidence.compared_at,
+        "kept_over": kept.count if kept and is_shown else None,
+    }
 
 
 def describe(access: IndexAccess, _: ViewRequest) -> Reply:
-    model, routing = access.model, RoutingState.of(access.binding)
+    model = access.model
     return {
         "name": access.index,
         "model": model.id,
@@ -37,12 +83,7 @@ def describe(access: IndexAccess, _: ViewRequest) -> Reply:
         "names": dict(model.taxonomy.names),
         "topics": sorted(model.topics),
         "fields": model.fields,
-        "routing": {
-            "calibrated": routing.table is not None,
-            "pays": routing.pays,
-            "mode": routing.mode,
-            "keep": routing.keep,
-        },
+        "routing": routing_of(access),
     }
 
 

@@ -1,6 +1,8 @@
 """The Search view: one query run plain and routed."""
 
+import time
 from dataclasses import replace
+from functools import partial
 from statistics import median
 from typing import Annotated, Literal
 
@@ -8,14 +10,12 @@ from msgspec import Meta
 
 from classmark.console.access import Calls, IndexAccess, Reply, ViewRequest, code_counts
 from classmark.console.cards import card_with_words
-from classmark.engine.progress import unwatched
+from classmark.console.views.overview import routing_of
 from classmark.engine.text.tokeniser import split_words
-from classmark.evaluation.retrieval.searching import QueryRunner
 from classmark.http.context import current
 from classmark.retrieval.cells.explanation import RouteExplanation
 from classmark.retrieval.cells.policy import TOP
 from classmark.retrieval.routing.plan import KEY
-from classmark.retrieval.routing.state import RoutingState
 from classmark.retrieval.searcher import Searcher
 
 FACETS = 30
@@ -28,36 +28,58 @@ _PARAMS = {"preference": "classmark-console", "allow_partial_search_results": Fa
 class SearchForm(ViewRequest):
     query: Annotated[str, Meta(max_length=10_000)] = ""
     code: str | None = None
-    mode: Literal["filter", "boost"] = "filter"
+    mode: Literal["filter", "boost"] | None = None  # or the index's own
     keep: float | None = None
 
 
 def compare(access: IndexAccess, asked: SearchForm) -> Reply:
     """With no words there is nothing to route, and only the plain side is given."""
-    searcher = _searcher(access, asked)
+    searcher, routing = _searcher(access, asked), routing_of(access)
     # Facets have a search of their own, since they count every class, whichever one is chosen.
     counted = access.search(searcher.body(access.index, asked.query, size=0, facets=FACETS))
-    body = searcher.body(access.index, asked.query, asked.code, TOP) | {"_source": access.paths}
-    explanation = searcher.explain(access.index, asked.query, mode=asked.mode, body=body)
+    body = _body(searcher, access, asked)
+    explain = partial(searcher.explain, access.index, asked.query, mode=asked.mode)
+    explanation = explain(body=body)
     if not access.may_see_keywords():
         explanation = replace(explanation, steps=())
-    hashes = _worth_marking(asked.query, explanation, RoutingState.of(access.binding).documents)
+    hashes = _worth_marking(asked.query, explanation, routing["documents"])
 
-    def run(mode: str) -> Reply:
+    def run(mode: str | None) -> Reply:
         response = searcher.search(access.index, body, mode=mode, params=_PARAMS)
-        cards = [card_with_words(hit, access.binding.fields, hashes) for hit in response["hits"]["hits"]]
+        cards = [card_with_words(hit, access.fields_of(hit), hashes) for hit in response["hits"]["hits"]]
         return {"cards": cards, "total": response["hits"]["total"], "route": response.get(KEY)}
 
-    found = {"facets": code_counts(counted), "plain": run("off")}
-    return found | {"routed": run(asked.mode), "explanation": explanation} if asked.query.strip() else found
+    found = {
+        "routing": routing,
+        "facets": code_counts(counted),
+        "in_any_class": counted["hits"]["total"],
+        "plain": run("off"),
+    }
+    if not asked.query.strip():
+        return found
+    # A chosen class bends the route towards itself, but does not change what the words are about.
+    unbent = explain() if asked.code else explanation
+    likeliest = [*unbent.classes, *(code for code, _ in unbent.posterior), None][0]
+    return found | {"routed": run(asked.mode), "explanation": explanation, "likeliest": likeliest}
 
 
 def time_query(access: IndexAccess, asked: SearchForm) -> Reply:
-    """Median milliseconds over the whole index, routing included. One run alone is mostly noise."""
-    repeated = {str(run): asked.query for run in range(TIMED_RUNS)}
-    runner = QueryRunner(_searcher(access, asked), access.index, repeated, unwatched)
-    times = runner.milliseconds(TOP, ("plain", asked.mode))
-    return {"runs": TIMED_RUNS, "plain": median(times["plain"]), "routed": median(times[asked.mode])}
+    """Median milliseconds of the very searches that are shown, routing included. One run is mostly noise."""
+    searcher = _searcher(access, asked)
+    body, params = _body(searcher, access, asked), _PARAMS | {"request_cache": False}
+    sides = [("plain", "off"), ("routed", asked.mode)]
+    times: dict[str, list[float]] = {side: [] for side, _ in sides}
+    for _ in range(TIMED_RUNS):
+        sides.reverse()  # the first finds colder caches
+        for side, mode in sides:
+            started = time.perf_counter()
+            searcher.search(access.index, body, mode=mode, params=params)
+            times[side].append(1000 * (time.perf_counter() - started))
+    return {"runs": TIMED_RUNS, **{side: median(some) for side, some in times.items()}}
+
+
+def _body(searcher: Searcher, access: IndexAccess, asked: SearchForm) -> Reply:
+    return searcher.body(access.index, asked.query, asked.code, TOP) | {"_source": access.paths}
 
 
 def _searcher(access: IndexAccess, asked: SearchForm) -> Searcher:

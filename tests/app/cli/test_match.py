@@ -81,3 +81,16 @@ def test_explain_shows_why_a_topic_is_not_met(run):
     shown = run("explain --model rules.model --topic hotels Lodge").stdout
     assert 'no  "costa rica"' in shown
     assert 'yes lodge  <- "Lodge"' in shown
+
+
+def test_new_rules_own_up_to_the_topics_that_they_drop(run, tmp_path):
+    run("train --rules rules.yaml --out old.model")
+    before, fewer = (tmp_path / "old.model").read_bytes(), "topics: {hotels: lodge}"
+    dropping = run("train --rules rules.yaml --model old.model --out new.model", fewer)
+    assert dropping.exit_code == 0 and "drop 1 of the topics of old.model: recent." in dropping.stderr
+    in_place = run("train --rules rules.yaml --model old.model --out old.model", fewer)
+    assert in_place.exit_code == 1 and (tmp_path / "old.model").read_bytes() == before
+    more = run("inspect --model old.model --rules").stdout + "  other: timeshare\n"
+    assert run("train --rules rules.yaml --model old.model --out old.model", more).stderr == ""
+    found = [line["topics"] for line in lines(run("match --model old.model data.jsonl"))]
+    assert found == [["hotels", "recent"], ["other"]]

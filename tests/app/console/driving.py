@@ -15,7 +15,7 @@ _BREACH = re.compile("Content Security Policy|requires 'Trusted")  # in Chromium
 class Console:
     def __init__(self, page, gateway_url):
         self.page, self.url, self.faults = page, f"{gateway_url}/_classmark/", []
-        page.on("pageerror", lambda error: self.faults.append(error))  # in Firefox, breaches of the policy too
+        page.on("pageerror", lambda error: self.faults.append(error))  # Firefox's breaches too
         page.on("console", lambda said: _BREACH.search(said.text) and self.faults.append(said.text))
         page.on("dialog", lambda dialog: (self.faults.append(dialog.message), dialog.dismiss()))
         page.on("request", lambda sent: sent.url.startswith(self.url) or self.faults.append(sent.url))
@@ -47,5 +47,5 @@ class Console:
         return self.page.get_by_role("region", name=region, exact=True).locator(".id").all_text_contents()
 
 
-def call(gateway_url, name, headers=ADMIN, **body):
+def call(gateway_url, name, /, headers=ADMIN, **body):
     return send(gateway_url, "POST", f"/_classmark/console/{name}", body, headers)

@@ -48,6 +48,7 @@ def test_keywords_take_read_access_to_the_model_index(console, console_url, clus
     expect(page.get_by_text("Keywords are hidden")).to_be_visible()
 
 
+@pytest.mark.both_browsers
 def test_another_site_can_neither_correct_nor_frame_the_console(console, client, cluster, small):
     before = read_codes(client, small)
     console.open("review", index=small)  # the browser now holds the credentials

@@ -1,16 +1,24 @@
 """What holds in every view: the keyboard, narrow screens, hostile text, and empty and error states."""
 
+import json
+
+import pytest
 from playwright.sync_api import expect
 
 import classmark
+from classmark.ingest.bulk.outcomes import own_error
 from tests import corpus
 from tests.app.console.driving import FORBIDDEN
 from tests.app.gateway.guarded import HANG_UP
 from tests.cluster import read_codes
 
 HOSTILE = """"'><img src=x onerror=alert(1)><script>alert(2)</script>"""
+CUT_OFF = (
+    "names => names.filter(name => name.scrollWidth > name.clientWidth + 1).map(name => name.textContent)"
+)
 
 
+@pytest.mark.both_browsers
 def test_keys_change_views_and_a_view_keeps_its_state(console, library):
     page = console.open("search", index=library, q="oven")
     for key, view in (("e", "Explain"), ("r", "Review"), ("c", "Classes"), ("s", "Search")):
@@ -25,6 +33,7 @@ def test_keys_change_views_and_a_view_keeps_its_state(console, library):
     expect(page.get_by_role("dialog")).to_be_visible()
 
 
+@pytest.mark.both_browsers
 def test_hostile_text_stays_text_and_fits_a_narrow_screen(console, client, index):
     renamed = {"food": HOSTILE, "money": "__proto__", "sport.sailing": "long" * 40}
     texts, labels, titles = corpus.columns(corpus.documents(120))
@@ -46,11 +55,13 @@ def test_hostile_text_stays_text_and_fits_a_narrow_screen(console, client, index
         expect(page.locator("main bdi").get_by_text(HOSTILE, exact=True).first).to_be_visible()
         assert page.locator("main :is(img, script)").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), view
+        assert page.locator("main :is(.chip, .class-name) bdi").evaluate_all(CUT_OFF) == [], view
     page.get_by_role("button", name="__proto__").click()
     expect(page.get_by_text("1 correction saved")).to_be_visible()
     assert read_codes(client, index)[key]["primary"] == "__proto__"
 
 
+@pytest.mark.both_browsers
 def test_policy_stops_any_string_from_becoming_html(console, library):
     page = console.open("explain", index=library)
     attempt = "() => { try { document.body.innerHTML = '<b>' } catch (error) { return error.name } }"
@@ -59,6 +70,7 @@ def test_policy_stops_any_string_from_becoming_html(console, library):
     assert "trusted" in breach.lower()
 
 
+@pytest.mark.both_browsers
 def test_script_errors_dialogs_and_requests_elsewhere_are_noticed(console, console_url, library):
     page = console.open("explain", index=library)
     page.evaluate("() => { setTimeout(() => { throw new Error('thrown') }) }")
@@ -77,7 +89,7 @@ def test_empty_index_says_what_to_do_in_each_view(console, attached):
 
 def test_search_of_an_index_that_is_not_calibrated_says_so(console, small):
     page = console.open("search", index=small, q="the of and")
-    expect(page.get_by_role("status")).to_contain_text(f"classmark calibrate {small}")
+    expect(page.locator(".route")).to_contain_text(f"classmark calibrate {small}")
     assert console.ids("Routed") == console.ids("Plain") != []
 
 
@@ -103,6 +115,13 @@ def test_cluster_down_is_said_and_trying_again_recovers(console, cluster, librar
     cluster.script[f"/{library}/_search"] = [HANG_UP] * 100
     page.get_by_label("Query").fill("comet")
     expect(page.get_by_role("alert")).to_contain_text("The cluster is not answering")
+    expect(page.get_by_role("alert")).to_contain_text("It broke off its answer")
+    cluster.reset()
+    refused = {"error": own_error("cluster_unreachable", "Cannot reach the cluster: [Errno 111] Refused")}
+    cluster.script[f"/{library}/_search"] = [(503, {}, json.dumps(refused).encode())] * 100
+    page.get_by_role("button", name="Try again").click()
+    expect(page.get_by_role("alert")).to_contain_text("Check that it is running")
+    expect(page.locator("main")).not_to_contain_text("Errno")
     cluster.reset()
     page.get_by_role("button", name="Try again").click()
-    expect(console.figure("Kept")).to_be_visible()
+    expect(page.get_by_role("region", name="Routed")).to_be_visible()

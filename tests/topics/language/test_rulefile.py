@@ -1,6 +1,7 @@
 import re
 
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -24,6 +25,12 @@ def model_of(source):
         ("t: a §and b", "in capitals"),
         ("t: costa §rica", "double quotes"),
         ("t: a OR §-b", "not an operator"),
+        ("t: 京都 OR §北京，上海", "a list such as"),
+        ("t: §【北京、上海】", "a list such as"),
+        ("t: [§北京；上海]", "not an operator"),
+        ("t: [北京，上海、 a §b]", "expected AND"),
+        ('t: ["北京"§，"上海"]', "plain comma"),
+        ("t: {when: x, veto: [t，§体育]}", 'unknown class "体育"'),
         ("t: §wom*n", "end of a word"),
         ("t: a OR §%%", "no letter or digit"),
         ("t: (a AND b) §NEAR c", "each side of NEAR"),
@@ -161,3 +168,56 @@ def test_any_text_is_a_model_or_an_error_with_a_place(pieces):
         assert model_of("topics:\n  t: " + "".join(pieces)).evidence("a", topics=["t"])
     except ClassmarkError as error:
         assert re.match(r"r\.yaml, line \d+, column \d+: ", str(error))
+
+
+@pytest.mark.parametrize(
+    ("typed", "clean"),
+    [
+        ("[北京，上海、京都， x，]", "[北京, 上海, 京都, x]"),
+        ("[“北京，上海”，京都]", """['"北京，上海"', 京都]"""),
+        ('"北京，上海"', """'"北京，上海"'"""),
+        ("\u3000title：（北京 OR hotel＊） AND NOT study～", "title:(北京 OR hotel*) AND NOT study~"),
+        ("北京 NEAR／2 上海 AND topic：甲、乙", "北京 NEAR/2 上海 AND topic:甲、乙"),
+        ("{evidence: [قط، كلب], threshold: 2}", "{evidence: [قط, كلب], threshold: 2}"),
+    ],
+)
+def test_full_width_signs_mean_what_plain_ones_do(typed, clean):
+    first, second = (model_of(f"topics:\n  甲、乙: a\n  t: {rule}\n") for rule in (typed, clean))
+    assert first.id == second.id
+
+
+def test_a_model_keeps_the_meaning_that_its_rules_had_when_it_was_built(monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("classmark.topics.language.rulefile.with_plain_signs", str)
+        model = model_of("topics:\n  t: 北京，上海\n")
+    assert [tree.holds for tree in model.evidence("北京，上海")] == [True]
+
+
+_RULES = st.sampled_from(
+    ["no", "007", "1.10", '"a b"', '"a b" AND c', "a OR title:b~", "it's", "é🚀 OR 北京", '"x: y"']
+)
+_NUMBERS = st.integers(-(10**9), 10**9).map(lambda millionths: f"{millionths / 1e6:.6f}") | st.just(
+    "0.000001"
+)
+_TOPICS = st.fixed_dictionaries(
+    {"when": st.lists(_RULES, min_size=1, max_size=3)},
+    optional={
+        "evidence": st.dictionaries(_RULES, _NUMBERS, min_size=1),
+        "hidden": st.booleans(),
+        "force": st.sampled_from([True, "true"]),
+        "veto": st.just("true").map(lambda code: [code, "true"]),
+    },
+)
+
+
+@settings(max_examples=40)
+@given(
+    st.dictionaries(st.sampled_from(["a: b", "# c", "12", "北京", "x" * 200]), _TOPICS),
+    st.sampled_from(["english", "french"]),
+)
+def test_rules_written_out_compile_to_the_same_model(topics, language):
+    source = yaml.safe_dump(
+        {"language": language, "topics": {"true": "a", **topics}}, allow_unicode=True, width=999
+    )
+    model = model_of(source)
+    assert model_of(Model.from_bytes(model.to_bytes()).rules.as_file()).id == model.id

@@ -8,54 +8,89 @@ const CLASSES_SHOWN = 6;
 const KEYWORDS_SHOWN = 24;
 
 /** `kept` says for each plain hit whether the routed search found it too. */
-export function drawRoute(view, { routed: { route }, explanation, asked }, kept) {
+export function drawRoute(view, { routed: { route }, explanation, likeliest, asked }, kept, search) {
   const { index } = view;
-  const keywords =
-    explanation.steps.length > 0 && el(".row", el("h3", "Keywords"), steps(index, explanation.steps));
-  if (!route)
-    return el("section.panel.route", { role: "status" }, whyWhole(index, explanation.reason), keywords);
-  const lost = kept.filter((is) => !is).length;
-  const filters = route.mode === "filter";
-  const likelihood = new Map(explanation.posterior);
+  const row = (heading, ...content) => el(".row", el("h3", heading), content);
+  const keywords = explanation.steps.length > 0 && row("Keywords", steps(index, explanation.steps));
+  const speed = index.routing.calibrated && row("Speed", timer(view, asked));
+  const remarks = onAlias(index, asked).map((text) => el("p.caution", prose(text)));
+  const code = route?.pinned ? route.classes[0] : likeliest;
+  const subject =
+    code &&
+    figure(
+      route?.pinned ? "Pinned to" : "Likeliest class",
+      className(index, code),
+      asked.code && !route?.pinned && el("p", "For these words, whichever class is chosen"),
+    );
+  const figures = (...own) => el(".figures", { role: "status" }, own, subject);
+  if (!route) {
+    const why = whyWhole(index, explanation.reason, asked, search);
+    return el("section.panel.route", figures(why), remarks, keywords, speed);
+  }
+  // The shares are those of the whole index, and say nothing of the route within one class.
+  const likelihood = new Map(asked.code ? [] : explanation.posterior);
   const chips = route.classes.map((code) =>
     chip(index, code, likelihood.has(code) && percent(likelihood.get(code))),
   );
   const more = chips.splice(CLASSES_SHOWN);
-  const unlisted = route.more_classes ?? 0;
   return el(
     "section.panel.route",
-    el(
-      ".figures",
-      { role: "status" },
-      figure(
-        "Searched",
-        [percent(route.share), el("small", " of the index")],
-        meter(route.share),
-        el("p", filters ? `${percent(1 - route.share)} was skipped` : "Boost reorders, and skips nothing"),
-      ),
-      figure(
-        "Kept",
-        [`${kept.length - lost}`, el("small", ` of the plain top ${kept.length}`)],
-        el(
-          "span.pips",
-          kept.map((is) => el(is ? "i" : "i.lost")),
-        ),
-        el("p", lost ? `${plural(lost, "result")} ${filters ? "lost" : "moved down"}, marked below` : "Nothing was lost"),
-      ),
-      route.classes.length > 0 &&
-        figure(
-          route.pinned ? "Pinned to" : "Likeliest class",
-          className(index, route.classes[0]),
-          filters && el(
-            "p",
-            `First of ${plural(route.classes.length + unlisted, "class", "classes")} on the route, whole or in part`,
-          ),
-        ),
-    ),
+    figures(searched(route), keptFigure(route, kept)),
+    remarks,
     keywords,
-    el(".row", el("h3", "Classes"), chips, more.length > 0 && expander(more, unlisted)),
-    !asked.code && el(".row", el("h3", "Speed"), timer(view, asked)),
+    chips.length > 0 &&
+      row(
+        route.mode === "boost" ? "Classes" : "Route",
+        chips,
+        more.length > 0 && expander(more, route.more_classes ?? 0),
+      ),
+    speed,
   );
+}
+
+function searched({ mode, share, keywords }) {
+  const read = mode === "boost" || mode === "shadow" ? 1 : share;
+  const savings = [
+    read < 1 && `${percent(1 - read)} was skipped`,
+    keywords && `Candidates came from ${plural(keywords, "telling keyword")}`,
+  ];
+  const remark = {
+    boost: "Boost reorders, and skips nothing",
+    shadow: `Shadow skips nothing. Its route holds ${percent(share)}.`,
+  };
+  return figure(
+    "Searched",
+    [percent(read), el("small", " of the index")],
+    meter(read),
+    el("p", remark[mode] ?? (savings.filter(Boolean).join(". ") || "Nothing was skipped")),
+  );
+}
+
+function keptFigure({ mode }, kept) {
+  const lost = kept.filter((is) => !is).length;
+  const loss = `${plural(lost, "result")} ${mode === "boost" ? "moved down" : "lost"}, marked below`;
+  return figure(
+    "Kept",
+    [`${kept.length - lost}`, el("small", ` of the plain top ${kept.length}`)],
+    el(
+      "span.pips",
+      kept.map((is) => el(is ? "i" : "i.lost")),
+    ),
+    el("p", lost ? loss : mode === "shadow" ? "Shadow gives the plain answer" : "Nothing was lost"),
+  );
+}
+
+/** Where the indices behind a name differ. */
+function onAlias(index, asked) {
+  const { calibrated, indices, uncalibrated, in_other_modes: others } = index.routing;
+  const some = (many) =>
+    `${count(many)} of the ${count(indices)} indices behind this name ${many > 1 ? "are" : "is"}`;
+  return [
+    calibrated &&
+      uncalibrated &&
+      `${some(uncalibrated)} not calibrated, and searched whole. Run ${index.command("calibrate")}.`,
+    !asked.mode && others && `${some(others)} in another mode, and searched whole.`,
+  ].filter(Boolean);
 }
 
 /** Only on request, since it takes many runs. */
@@ -90,12 +125,14 @@ function steps(index, all) {
   });
 }
 
-function whyWhole(index, reason) {
-  const { routing } = index;
-  const [heading, text] = routing.calibrated
+function whyWhole(index, reason, asked, search) {
+  const { calibrated, mode } = index.routing;
+  const [heading, text] = calibrated
     ? ["This search ran whole", `That is because ${reason ?? "its route held too few hits"}.`]
     : ["Not calibrated", `Every search runs whole until you run ${index.command("calibrate")}.`];
-  const advice =
-    routing.calibrated && !routing.pays && " Choose a share under Keep to see what routing would do.";
-  return el("div", el("h2", heading), el("p.soft", prose(text), advice));
+  // A chosen share needs no proof, so it shows a route even where none pays.
+  const mayDiffer = calibrated && reason !== null && (!asked.keep || (asked.mode ?? mode) === "off");
+  const onclick = () => search({ mode: "filter", keep: asked.keep ?? index.routing.keep });
+  const preview = mayDiffer && el("button", { onclick }, "Show what a route would do");
+  return el(".whole", el("h2", heading), el("p.soft", prose(text)), preview);
 }

@@ -7,6 +7,10 @@ import { drawRoute } from "./route.js";
 import { shapesPanel } from "./shapes.js";
 
 const KEEPS = ["0.8", "0.9", "0.95", "0.98", "0.99"];
+const PREVIEWS = [
+  ["filter", "Filter"],
+  ["boost", "Boost"],
+];
 const EXAMPLE_WORDS = 10;
 
 export function showSearch(root, view) {
@@ -19,15 +23,51 @@ export function showSearch(root, view) {
     "aria-label": "Query",
     "data-main": true,
   });
-  const results = el(".results");
+  const [options, results] = [el(".row"), el(".results")];
   const load = loader(results, view);
-  const mode = () => (params.mode === "boost" ? "boost" : "filter");
+  const mode = () => PREVIEWS.find(([name]) => name === params.mode)?.[0] ?? null;
+  let isTyping = false; // whether the present entry of the history is only on the way to a query
 
+  /** Typing takes one step in the history, so it replaces no query that was submitted. */
   function search(changes, step = true) {
     change({ q: query.value, ...changes }, step);
-    const body = { query: query.value, code: params.class, mode: mode(), keep: Number(params.keep) || null };
-    load("search", body, (found) =>
-      refill(results, drawResults(view, { ...found, asked: body }, search, tryTitle)),
+    isTyping = false;
+    const body = {
+      query: query.value,
+      code: params.class || null,
+      mode: mode(),
+      keep: Number(params.keep) || null,
+    };
+    load("search", body, (found) => {
+      follow(found.routing);
+      refill(results, drawResults(view, { ...found, asked: body }, search, tryTitle));
+      if ("mode" in changes) drawOptions();
+    });
+  }
+
+  function searchAsTyped() {
+    if (query.value === (params.q ?? "")) return;
+    search({}, !isTyping);
+    isTyping = true;
+  }
+
+  /** Take up the index's routing state, which a calibration changes. True if it had changed. */
+  function follow(routing) {
+    if (JSON.stringify(routing) === JSON.stringify(index.routing)) return false;
+    index.routing = routing;
+    drawOptions();
+    return true;
+  }
+
+  function drawOptions() {
+    const { calibrated, mode: own, keep } = index.routing;
+    const modes = [[null, `As set: ${own}`], ...PREVIEWS.filter(([name]) => name !== own || name === mode())];
+    const shares = [...new Set([...KEEPS, String(params.keep || keep)])].sort();
+    const keeps = [["", "as calibrated"], ...shares.map((one) => [one, `${percent(one)} of the top 10`])];
+    refill(
+      options,
+      calibrated && choices("Mode", modes, mode(), (chosen) => search({ mode: chosen })),
+      calibrated && menu("Keep", keeps, String(params.keep ?? ""), (chosen) => search({ keep: chosen })),
     );
   }
 
@@ -41,33 +81,30 @@ export function showSearch(root, view) {
 
   const onsubmit = (event) => {
     event.preventDefault();
-    search({});
+    search({}, !isTyping);
   };
-  const modes = [
-    ["filter", "Filter"],
-    ["boost", "Boost"],
-  ];
-  const keeps = [["", "as calibrated"], ...KEEPS.map((keep) => [keep, `${percent(keep)} of the top 10`])];
-  const options = index.routing.calibrated && [
-    choices("Mode", modes, mode(), (chosen) => search({ mode: chosen })),
-    menu("Keep", keeps, params.keep ?? "", (keep) => search({ keep })),
-  ];
-  root.append(el("form.row", { role: "search", onsubmit }, query, options), results);
-  if (index.routing.calibrated) root.append(shapesPanel(view));
-  onPause(query, signal, 200, () => query.value !== (params.q ?? "") && search({}, false));
+  const shapes = shapesPanel(view, (routing) => follow(routing) && search({ q: params.q }, false));
+  root.append(el("form.row", { role: "search", onsubmit }, query, options), shapes, results);
+  onPause(query, signal, 200, searchAsTyped);
+  drawOptions();
   search({}, false);
   if (!params.q) query.focus();
 }
 
 function drawResults(view, found, search, tryTitle) {
   const { index, params } = view;
-  const { plain, routed, facets } = found;
-  const everywhere =
-    params.class && el("button", { onclick: () => search({ class: null }) }, "Search all classes");
-  if (!plain.cards.length) {
-    return routed || params.class
-      ? notice("Nothing found", "No document holds any of these words. Try others.", everywhere || null)
+  const { plain, routed, facets, in_any_class: everywhere } = found;
+  const withFacets = (lists) =>
+    el(".with-facets", el(".stack", lists), facetList(index, facets, params.class, search));
+  if (!everywhere.value) {
+    return routed
+      ? notice("Nothing found", "No document holds any of these words. Try others.")
       : noDocuments(index);
+  }
+  if (!plain.cards.length) {
+    const others = `Outside it, ${routed ? "the query finds" : "the index has"} ${totalOf(everywhere, "document")}.`;
+    const widen = el("button", { onclick: () => search({ class: null }) }, "Search all classes");
+    return withFacets(notice(["Nothing in ", className(index, params.class)], others, widen));
   }
   const lists = routed
     ? [
@@ -75,16 +112,22 @@ function drawResults(view, found, search, tryTitle) {
           view,
           found,
           plain.cards.map((card) => isIn(routed, card)),
+          search,
         ),
         el(
           ".pair",
-          hits(index, "Plain", plain, routed, () => el("span.tag.lost", routed.route?.mode === "boost" ? "moved down" : "lost")),
+          hits(index, "Plain", plain, routed, () =>
+            el("span.tag.lost", routed.route?.mode === "boost" ? "moved down" : "lost"),
+          ),
           hits(index, "Routed", routed, plain, () => el("span.tag.gained", "in its place")),
         ),
       ]
     : [invitation(tryTitle), hits(index, "Documents", plain, plain)];
-  return el(".with-facets", el(".stack", lists), facetList(index, facets, params.class, search));
+  return withFacets(lists);
 }
+
+const totalOf = ({ relation, value }, noun) =>
+  `${relation === "gte" ? "at least " : ""}${plural(value, noun)}`;
 
 const invitation = (onclick) =>
   notice(
@@ -97,11 +140,10 @@ const keyOf = (card) => JSON.stringify([card.index, card.id, card.routing]);
 const isIn = (side, card) => side.cards.some((other) => keyOf(other) === keyOf(card));
 
 function hits(index, heading, side, other, flag) {
-  const total = `${side.total.relation === "gte" ? "at least " : ""}${plural(side.total.value, "hit")}`;
   return el(
     "section.panel",
     { "aria-label": heading },
-    el("header", el("h2", heading), el("span.soft", total)),
+    el("header", el("h2", heading), el("span.soft", totalOf(side.total, "hit"))),
     el(
       "ol.cards.ranked",
       side.cards.map((card) => documentCard(index, card, !isIn(other, card) && flag())),

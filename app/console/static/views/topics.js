@@ -2,8 +2,10 @@
 
 import { ask, loader } from "../api.js";
 import { count, el, onPause, refill } from "../dom.js";
+import { Drafts } from "../drafts.js";
+import { menu, prose } from "../parts.js";
 import { Editor } from "./editor.js";
-import { menu } from "../parts.js";
+import { download, fileOpener } from "./rulefiles.js";
 import { drawTrial } from "./trial.js";
 
 const SIZES = [500, 2000, 10_000];
@@ -16,12 +18,43 @@ const SYNTAX = [
   ["title:hotel", "in one field"],
   ["topic:name  class:code", "another topic; a learned class"],
 ];
+const ATTACHED = "The attached model’s rules";
+const UNSHOWN = {
+  withheld: "The attached model has rules. Seeing them takes read access to the index `.classmark`.",
+  long: "The attached model’s rules are too long to edit here. `classmark inspect --rules` prints them.",
+};
 
 export async function showTopics(root, view) {
   const { index, params, change, signal } = view;
-  const editor = new Editor(params.rules ?? (await firstDraft(index, params.class)));
+  root.setAttribute("aria-busy", "true");
+  // No failure may keep someone from their draft. Trying it will report what is wrong.
+  const attached = await ask("rules", { index: index.name }, signal).catch(() => ({}));
+  const drafts = new Drafts(view, {
+    kind: "topics",
+    storage: "localStorage",
+    starts: [
+      ...(attached.text ? [[ATTACHED, { start: "model" }]] : []),
+      ["Start a new draft", { start: "new" }],
+    ],
+    unedited: () => (params.start === "model" ? ATTACHED : "Not edited yet"),
+    show: ({ rules }) => {
+      editor.text = rules;
+      tryRules();
+    },
+  });
+  const editor = new Editor(await firstText(view, drafts, attached.text));
   if (signal.aborted) return;
-  const among = el("input", { type: "search", value: params.among, placeholder: "All documents" });
+  root.removeAttribute("aria-busy");
+  editor.area.addEventListener("input", () => {
+    params.start = null;
+    drafts.save({ rules: editor.text }, editor.text.match(/^ +([^\s#][^:\n]*):/m)?.[1]);
+  });
+  const among = el("input", {
+    type: "search",
+    value: params.among,
+    maxlength: 10_000,
+    placeholder: "All documents",
+  });
   const results = el(".stack");
   const load = loader(results, view, ({ kind, message }) => {
     if (kind !== "classmark_request_exception") return false;
@@ -30,14 +63,17 @@ export async function showTopics(root, view) {
     return true;
   });
 
-  function tryRules(changes = {}) {
-    change({ rules: editor.text, among: among.value, ...changes });
+  /** Any change but a turn of `pages` starts each group at its first page. */
+  function tryRules(changes = {}, pages = {}) {
+    change({ rules: params.start ? null : editor.text, among: among.value, ...changes });
+    drafts.draw();
     const body = {
       rules: editor.text,
       among: among.value,
       topic: params.topic,
       code: params.class || null,
       size: size(),
+      pages,
     };
     load("try", body, (tried) => {
       editor.report(null);
@@ -53,15 +89,10 @@ export async function showTopics(root, view) {
     size(),
     (chosen) => tryRules({ size: chosen }),
   );
-  const onchange = async () => {
-    editor.text = await file.files[0].text();
-    file.value = "";
-    tryRules();
-  };
-  const file = el("input", { type: "file", accept: ".yaml,.yml", hidden: true, onchange });
+  const opener = fileOpener(view, (rules, name) => drafts.add({ rules }, name));
   const actions = el(
     ".row",
-    el("button", { onclick: () => file.click() }, "Open…"),
+    opener.button,
     el("button.primary", { onclick: () => download(editor.text) }, "Export rules.yaml"),
   );
   const syntax = el(
@@ -70,18 +101,36 @@ export async function showTopics(root, view) {
   );
   const side = el(
     "section.panel",
-    el("header", el("h2", "Rule file"), actions, file),
+    el("header", el("h2", "Rule file"), actions),
+    el(
+      ".padded.stack",
+      drafts.node,
+      opener.node,
+      UNSHOWN[attached.state] && el("p.hint", prose(UNSHOWN[attached.state])),
+    ),
     editor.node,
     el(".padded.row", el("label.menu.grow", el("span", "Among"), among), sizes),
-    el("details.padded", { open: !params.rules }, el("summary", "Syntax"), syntax),
+    el("details.padded", { open: !params.draft }, el("summary", "Syntax"), syntax),
   );
   root.append(el(".split.even", side, results));
-  for (const field of [editor.area, among]) onPause(field, signal, 300, tryRules);
+  for (const field of [editor.area, among]) onPause(field, signal, 300, () => tryRules());
   tryRules();
 }
 
+/** A draft or a link's rules; or else the attached model's, with a new topic if one is asked for. */
+async function firstText({ index, params }, drafts, attached) {
+  const given = drafts.resume(params.rules || params.start || params.class)?.rules ?? params.rules;
+  const isNew = params.start === "new" || (params.class && params.start !== "model");
+  params.start = given === undefined && attached && !isNew ? "model" : null;
+  if (given !== undefined || params.start) return given ?? attached;
+  let name = "my-topic";
+  for (let number = 2; attached?.includes(`\n  ${name}:`); number++) name = `my-topic-${number}`;
+  const rule = await exampleRule(index, params.class);
+  return (attached ?? "topics:\n").replace(/^topics:\n/m, `topics:\n  ${name}: ${rule}\n`);
+}
+
 /** A rule made of a class's strongest keywords, so that the view starts with something to compare. */
-async function firstDraft(index, code) {
+async function exampleRule(index, code) {
   const largest = async () => {
     const { counts } = await ask("counts", { index: index.name });
     return counts.map(([one]) => one).find((one) => index.classes.includes(one));
@@ -91,11 +140,5 @@ async function firstDraft(index, code) {
   const found = await show().catch(() => null); // trying the draft will report what is wrong
   const keywords = (found?.keywords?.supporting ?? []).map(([word]) => word);
   const words = keywords.filter((word) => /^\p{L}+$/u.test(word)).slice(0, 4);
-  return `topics:\n  my-topic: ${words.join(" OR ") || "word OR another"}\n`;
-}
-
-function download(text) {
-  const href = URL.createObjectURL(new Blob([text], { type: "application/yaml" }));
-  el("a", { href, download: "rules.yaml" }).click();
-  URL.revokeObjectURL(href);
+  return words.join(" OR ") || "word OR another";
 }

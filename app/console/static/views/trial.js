@@ -1,7 +1,8 @@
 // What a topic matched in the sample, beside what a class holds.
 
 import { count, el, fill, percent, plural } from "../dom.js";
-import { choices, classPicker, documentCard, figure, menu, noDocuments, notice } from "../parts.js";
+import { choices, className, documentCard, figure, menu, noDocuments, notice } from "../parts.js";
+import { classPicker } from "../picker.js";
 
 export function drawTrial(view, tried, tryRules) {
   const { index, params } = view;
@@ -10,7 +11,12 @@ export function drawTrial(view, tried, tryRules) {
       ? notice("Nothing to try it on", "No document holds the words under Among.")
       : noDocuments(index);
   }
-  const summary = el("section.panel.route", pickers(view, tried, tryRules), figures(tried));
+  const summary = el(
+    "section.panel.route",
+    pickers(view, tried, tryRules),
+    figures(index, tried),
+    dropped(tried.dropped),
+  );
   const parts = ["rule", "both", "class"].map((key) => [key, tried.groups[key].count]);
   if (parts.every(([, size]) => !size)) {
     const advice = "Loosen the rule, take a larger sample, or narrow the sample with words under Among.";
@@ -22,20 +28,33 @@ export function drawTrial(view, tried, tryRules) {
       parts.map(([key, size]) => el(`i.${key}`, { "--size": size })),
     ),
   );
-  return [summary, el(".pair", matches(view, tried.groups), misses(index, tried.groups.class))];
+  const pages = Object.fromEntries(parts.map(([key]) => [key, tried.groups[key].page]));
+  const list = (key) =>
+    documents(index, key, tried.groups[key], (page) => tryRules({}, { ...pages, [key]: page }));
+  return [summary, el(".pair", matches(view, tried.groups, list), misses(tried.groups.class, list))];
 }
 
-function pickers({ index, params }, { topics, topic, code }, tryRules) {
-  const named = topics.map(([name, size]) => [name, `${name} (${count(size)})`]);
-  const closest = code && !params.class ? `Closest class: ${index.nameOf(code)}` : "Closest class";
+function dropped({ count: many, names }) {
+  const listed = `${names.join(", ")}${many > names.length ? ", …" : ""}`;
+  const text = `This draft lacks ${plural(many, "topic")} of the attached model, which training with it would drop: ${listed}.`;
+  return many > 0 && el("p.caution", text);
+}
+
+function pickers({ index, params }, { topics, topic }, tryRules) {
+  const named = topics.map(([name, size, hidden]) => [
+    name,
+    `${name} (${count(size)}${hidden ? ", hidden" : ""})`,
+  ]);
   return el(
     ".row",
     menu("Topic", named, topic, (chosen) => tryRules({ topic: chosen })),
-    classPicker(index, "Beside", closest, params.class ?? "", (chosen) => tryRules({ class: chosen })),
+    classPicker(index, "Beside", "Closest class", params.class ?? "", (chosen) =>
+      tryRules({ class: chosen }),
+    ),
   );
 }
 
-function figures({ code, sampled, total, groups }) {
+function figures(index, { code, sampled, total, groups }) {
   const both = groups.both.count;
   const [matched, held] = [groups.rule.count + both, groups.class.count + both];
   const scope =
@@ -47,13 +66,13 @@ function figures({ code, sampled, total, groups }) {
     { role: "status" },
     figure("The rule matches", count(matched), el("p", scope)),
     code && figure("Both", count(both), el("p", precision)),
-    code && figure("The class holds", count(held), el("p", recall)),
+    code && figure("The class holds", count(held), className(index, code), el("p", recall)),
   );
 }
 
-function matches({ index, params, change }, groups) {
-  const list = el("div");
-  const show = (key) => fill(list, documents(index, groups[key]));
+function matches({ params, change }, groups, list) {
+  const body = el("div");
+  const show = (key) => fill(body, list(key));
   const shown = ["rule", "both"].find((key) => key === params.show) ?? (groups.both.count ? "both" : "rule");
   const options = [
     ["rule", "Only the rule"],
@@ -66,26 +85,43 @@ function matches({ index, params, change }, groups) {
   return el("section.panel", { "aria-label": "Matched by the rule" }, el("header", tabs), show(shown));
 }
 
-function misses(index, group) {
+function misses(group, list) {
   const heading = el("h2.row", legend("class", "Only the class", group));
   return el(
     "section.panel",
     { "aria-label": "Missed by the rule" },
     el("header", heading),
-    el("div", documents(index, group)),
+    el("div", list("class")),
   );
 }
 
 const legend = (key, text, group) => [el(`i.swatch.${key}`), text, el("small", count(group.count))];
 
-function documents(index, { count: size, cards }) {
+function documents(index, key, { count: size, page, start, cards }, turn) {
   if (!size) return el("p.padded.soft", "No documents.");
-  const rest = size > cards.length && el("p.padded.soft", `and ${count(size - cards.length)} more`);
+  const end = start + cards.length;
+  // Not `disabled`, which would take the focus away at the last page.
+  const button = (text, step, isPossible) =>
+    el(
+      "button",
+      {
+        "aria-disabled": !isPossible,
+        "data-key": `${key}:${text}`,
+        onclick: () => isPossible && turn(page + step),
+      },
+      text,
+    );
+  const pager = el(
+    ".pager.row.spread",
+    button("Previous", -1, start > 0),
+    el("span.soft", `${count(start + 1)} to ${count(end)} of ${count(size)}`),
+    button("Next", 1, end < size),
+  );
   return [
+    cards.length < size && pager,
     el(
       "ol.cards",
       cards.map((card) => documentCard(index, card)),
     ),
-    rest,
   ];
 }

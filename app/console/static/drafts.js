@@ -1,0 +1,154 @@
+// What people type. Each keystroke is stored in the browser, and a draft is never replaced, only joined by
+// another. The one way to lose a draft is to answer a question.
+
+import { el, moment, refill } from "./dom.js";
+import { confirmed, menu } from "./parts.js";
+
+const LONGEST_NAME = 40;
+const unstored = new Map(); // by key: those that the browser had no room for, or would not take
+
+addEventListener("beforeunload", (event) => unstored.size && event.preventDefault());
+
+export class Drafts {
+  #id = null;
+  #view;
+  #prefix;
+  #settings;
+
+  /**
+   * The drafts of the view called `kind`, in the `storage` of that name. A draft's `content` has the view's
+   * own URL parameters. `starts` are the menu's other entries, as [text, parameters]; `unedited` names what
+   * is shown until it is a draft; and `show(content)` is called when another tab edits the open one.
+   */
+  constructor(view, settings) {
+    [this.#view, this.#settings, this.#prefix] = [view, settings, `classmark:${settings.kind}:`];
+    this.node = el(".drafts");
+    const follow = ({ key, newValue }) => {
+      if (key === this.#key && newValue) settings.show(JSON.parse(newValue).content);
+      this.draw();
+    };
+    addEventListener("storage", follow, { signal: view.signal });
+  }
+
+  /** The content of the draft that the URL names or, unless the URL `bringsOwn`, of the index's latest. */
+  resume(bringsOwn) {
+    const { index, params, change } = this.#view;
+    const isWanted = (one) =>
+      params.draft ? one.id === params.draft : !bringsOwn && one.index === index.name;
+    const found = this.#all().find(isWanted);
+    this.isAbsent = Boolean(params.draft && !found && !bringsOwn);
+    this.#id = found?.id ?? null; // the id in another's link is not taken over, so their next link opens too
+    change({ draft: this.#id });
+    return found?.content;
+  }
+
+  /** Store the open draft, which begins with the first edit. Without a `name` it keeps the one it has. */
+  save(content, name) {
+    const isNew = !this.#id;
+    this.#id ??= newId();
+    this.#store(this.#id, content, name);
+    this.isAbsent = false;
+    if (isNew) this.#view.change({ draft: this.#id });
+    if (isNew || unstored.has(this.#key)) this.draw();
+  }
+
+  /** Open `content` as a further draft. */
+  add(content, file) {
+    const id = newId();
+    this.#store(id, content, null, file);
+    this.#open({ draft: id });
+  }
+
+  /** Something else is shown now, so the next edit begins another draft. */
+  leave() {
+    this.#id = null;
+    this.draw();
+  }
+
+  draw() {
+    const { starts, unedited } = this.#settings;
+    const all = this.#all();
+    if (!all.some(({ id }) => id === this.#id)) this.#id = null; // discarded in another tab
+    const entries = [
+      ...(this.#id ? [] : [[unedited(), null]]),
+      ...all.map((one) => [this.#label(one), { draft: one.id }]),
+      ...starts.filter(([text]) => this.#id || text !== unedited()),
+    ];
+    const chosen = this.#id ? all.findIndex((one) => one.id === this.#id) : 0;
+    const options = entries.map(([text], place) => [place, text]);
+    const discard =
+      this.#id && el("button.link", { "data-key": "discard", onclick: () => this.#discard() }, "Discard");
+    const warning = unstored.has(this.#key)
+      ? "The browser cannot store this draft, so it lasts only while this page is open. Discard others to make room."
+      : this.isAbsent && "The draft in this link is not in this browser. A long one must be sent as a file.";
+    refill(
+      this.node,
+      entries.length > 1 &&
+        el(
+          ".row",
+          menu("Draft", options, chosen, (place) => this.#open(entries[place][1])),
+          discard,
+        ),
+      warning && el("p.caution", { role: "status" }, warning),
+    );
+  }
+
+  get #key() {
+    return this.#prefix + this.#id;
+  }
+
+  #label({ file, name, index, time }) {
+    return [file ?? name, moment(time), index !== this.#view.index.name && index].filter(Boolean).join(" · ");
+  }
+
+  #open(params) {
+    if (params) location.hash = this.#view.index.link(this.#settings.kind, params);
+  }
+
+  async #discard() {
+    if (!(await confirmed("Discard this draft?", "It is removed from this browser.", "Discard"))) return;
+    unstored.delete(this.#key);
+    this.#use((storage) => storage.removeItem(this.#key));
+    location.replace(this.#view.index.link(this.#settings.kind));
+  }
+
+  #store(id, content, name, file = this.#read(this.#prefix + id)?.file) {
+    const key = this.#prefix + id;
+    const named = name?.trim().slice(0, LONGEST_NAME) || "Untitled";
+    const record = JSON.stringify({
+      id,
+      index: this.#view.index.name,
+      time: Date.now(),
+      name: named,
+      file,
+      content,
+    });
+    unstored.set(key, record);
+    this.#use((storage) => {
+      storage.setItem(key, record);
+      unstored.delete(key);
+    });
+  }
+
+  #read(key) {
+    return JSON.parse(unstored.get(key) ?? this.#use((storage) => storage.getItem(key)) ?? null);
+  }
+
+  /** The latest first. */
+  #all() {
+    const keys = new Set([...(this.#use(Object.keys) ?? []), ...unstored.keys()]);
+    const own = [...keys].filter((key) => key.startsWith(this.#prefix));
+    return own.map((key) => this.#read(key)).sort((a, b) => b.time - a.time);
+  }
+
+  /** Storage may be full, or turned off. */
+  #use(action) {
+    try {
+      return action(window[this.#settings.storage]);
+    } catch (error) {
+      if (!(error instanceof DOMException)) throw error;
+    }
+  }
+}
+
+const newId = () => Math.random().toString(36).slice(2, 10);
