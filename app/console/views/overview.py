@@ -4,9 +4,7 @@ from dataclasses import asdict
 
 from classmark.console.access import Calls, IndexAccess, Reply, ViewRequest, caller_client, may_read
 from classmark.http.context import current
-from classmark.mappings.binding.shapes import ShapeStatus
 from classmark.retrieval.routing.state import MODES, RoutingState
-from classmark.retrieval.verdicts.evidence import FEWEST, Evidence
 
 MOST_INDICES = 100
 
@@ -50,24 +48,11 @@ def shapes(access: IndexAccess, _: ViewRequest) -> Reply:
         assert index.binding
         state = tables.target(index, index.binding).state
         if state.table and (index.name == access.index or may_read(index.name)):
-            held = tables.verdicts.shapes(state.table)
-            judged = [
-                _with_grounds(one, held[one.id], state) for one in tables.statuses(index) if one.id in held
-            ]
+            times = {key: one.compared_at for key, one in tables.verdicts.shapes(state.table).items()}
+            judged = [asdict(one) | {"compared_at": times.get(one.id)} for one in tables.statuses(index)]
             listed.append({"name": index.name, "mode": state.mode, "keep": state.keep, "shapes": judged})
     unlisted = routing["indices"] - routing["uncalibrated"] - len(listed)
-    return {"routing": routing, "indices": listed, "unlisted": unlisted, "needed": FEWEST}
-
-
-def _with_grounds(status: ShapeStatus, evidence: Evidence, state: RoutingState) -> Reply:
-    """A kept share may rest on more searches than were run both ways, such as those of calibration."""
-    taken = evidence.verdict("filter" if state.mode == "filter" else "auto")
-    kept = evidence.kept.get((taken or evidence.route_to_try(state.keep)).name)
-    is_shown = kept is not None and round(kept.mean, 4) == status.kept
-    return asdict(status) | {
-        "compared_at": evidence.compared_at,
-        "kept_over": kept.count if kept and is_shown else None,
-    }
+    return {"routing": routing, "indices": listed, "unlisted": unlisted}
 
 
 def describe(access: IndexAccess, _: ViewRequest) -> Reply:

@@ -20,7 +20,9 @@ export function drawRoute(view, { routed: { route }, explanation, likeliest, ask
     figure(
       route?.pinned ? "Pinned to" : "Likeliest class",
       className(index, code),
-      asked.code && !route?.pinned && el("p", "For these words, whichever class is chosen"),
+      asked.code &&
+        !route?.pinned &&
+        el("p", `For these words in the whole index. The results are those in ${index.nameOf(asked.code)}.`),
     );
   const figures = (...own) => el(".figures", { role: "status" }, own, subject);
   if (!route) {

@@ -67,15 +67,16 @@ function gistOf({ routing, indices }) {
   return [`mode ${routing.mode}`, ...counts].join(" · ");
 }
 
-function drawShapes(index, { routing, indices, unlisted, needed }) {
+function drawShapes(index, { routing, indices, unlisted }) {
   if (!routing.calibrated)
     return el("p.soft", prose(`There are none until you run ${index.command("calibrate")}.`));
   const introduction =
-    "A shape is a kind of search, with its words left out. It is routed once enough of its searches, run both " +
-    "ways, have shown that little is lost. Grey figures say what routing would do, and are not in effect.";
+    "A shape is a kind of search, with its words left out. It is routed once its searches, run both ways, " +
+    "show that little is lost, which can take a few hundred. A shape that was calibrated starts from " +
+    "calibration’s estimate. Grey figures say what routing would do, and are not in effect.";
   return [
     el("p.soft", introduction),
-    indices.map((one) => drawIndex(one, routing.indices > 1, needed)),
+    indices.map((one) => drawIndex(one, routing.indices > 1)),
     unlisted > 0 &&
       el(
         "p.soft",
@@ -84,7 +85,7 @@ function drawShapes(index, { routing, indices, unlisted, needed }) {
   ];
 }
 
-function drawIndex({ name, mode, keep, shapes }, isNamed, needed) {
+function drawIndex({ name, mode, keep, shapes }, isNamed) {
   const columns = [
     ["Search", ({ outline, id }) => [el("span.outline", outline), el("small", id)]],
     ["Words", ({ length }) => WORDS[length]],
@@ -99,7 +100,7 @@ function drawIndex({ name, mode, keep, shapes }, isNamed, needed) {
           el("small", speed < 1 ? "slower than plain" : "as fast as plain"),
         ]),
     ],
-    ["Searches compared", (shape) => comparisons(shape, needed)],
+    ["Searches compared", comparisons],
   ];
   const row = (shape) =>
     el(
@@ -127,10 +128,7 @@ function drawIndex({ name, mode, keep, shapes }, isNamed, needed) {
 const measured = (value, shown) => (value === null ? el("span.soft", "not measured") : shown);
 
 /** Rounded down, so that a share under the aim never looks like it. */
-function keptOf({ kept, kept_over: searches }) {
-  const share = `${(Math.floor(1000 * kept + 1e-6) / 10).toFixed(1)}%`;
-  return measured(kept, [share, searches && el("small", `over ${plural(searches, "search", "searches")}`)]);
-}
+const keptOf = ({ kept }) => measured(kept, `${(Math.floor(1000 * kept + 1e-6) / 10).toFixed(1)}%`);
 
 function stateOf({ state, plan }, mode) {
   if (state !== "routed")
@@ -144,7 +142,7 @@ function stateOf({ state, plan }, mode) {
   ];
 }
 
-function comparisons({ state, compared, kept_over: searches, compared_at: time }, needed) {
-  const wanting = state === "learning" && Math.max(compared, searches) < needed && ` of ${needed} needed`;
-  return [count(compared), wanting, compared > 0 && time > 0 && el("small", `last ${moment(1000 * time)}`)];
-}
+const comparisons = ({ compared, compared_at: time }) => [
+  count(compared),
+  compared > 0 && time > 0 && el("small", `last ${moment(1000 * time)}`),
+];
