@@ -5,12 +5,12 @@ import { ask, failureNotice } from "./api.js";
 import { AttachedIndex } from "./attached.js";
 import { showClasses } from "./views/classes.js";
 import { el, fill, isShortcut } from "./dom.js";
-import { showExplain } from "./views/explain.js";
+import { showExplain } from "./views/explain/explain.js";
 import { showModel } from "./views/model.js";
 import { notice } from "./parts.js";
 import { showReview } from "./views/review.js";
-import { showSearch } from "./views/search.js";
-import { showTopics } from "./views/topics.js";
+import { showSearch } from "./views/search/search.js";
+import { showTopics } from "./views/topics/topics.js";
 
 const VIEWS = new Map([
   ["search", { title: "Search", show: showSearch }],

@@ -1,7 +1,7 @@
 // A reading, keyword by keyword: the coloured text, the magnitude's chart and the table of steps.
 
-import { count, el, fill, plural, svg } from "../dom.js";
-import { className, tint } from "../parts.js";
+import { count, el, fill, plural, svg } from "../../dom.js";
+import { className, tint } from "../../parts.js";
 
 // A model may have thousands of classes, and an eye tells about five colours apart.
 const HUES = [180, 45, 275, 345, 115];

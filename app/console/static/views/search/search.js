@@ -1,8 +1,8 @@
 // Search: one query, plain and routed, side by side.
 
-import { loader } from "../api.js";
-import { count, el, onPause, percent, plural, refill } from "../dom.js";
-import { choices, className, documentCard, menu, meter, noDocuments, notice } from "../parts.js";
+import { loader } from "../../api.js";
+import { count, el, onPause, percent, plural, refill } from "../../dom.js";
+import { choices, className, documentCard, menu, meter, noDocuments, notice } from "../../parts.js";
 import { drawRoute } from "./route.js";
 import { shapesPanel } from "./shapes.js";
 

@@ -1,7 +1,7 @@
 // The rule editor: a text area with line numbers, and a mistake shown at its line and column.
 
-import { el, fill } from "../dom.js";
-import { prose } from "../parts.js";
+import { el, fill } from "../../dom.js";
+import { prose } from "../../parts.js";
 
 const PLACE = /^Rules, line (\d+), column (\d+): (.*)/s;
 

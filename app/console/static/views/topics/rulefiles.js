@@ -1,8 +1,8 @@
 // Rule files on the user's disk. The gateway decodes them, so that they read as they do in the commands.
 
-import { ask } from "../api.js";
-import { el, fill } from "../dom.js";
-import { menu, prose } from "../parts.js";
+import { ask } from "../../api.js";
+import { el, fill } from "../../dom.js";
+import { menu, prose } from "../../parts.js";
 
 const MOST_BYTES = 4_000_000;
 const ENCODINGS = [

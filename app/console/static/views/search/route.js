@@ -1,8 +1,8 @@
 // A search's route: what it saved, what it lost, and how it came about.
 
-import { loader } from "../api.js";
-import { count, el, fill, percent, plural } from "../dom.js";
-import { chip, className, figure, meter, prose, tint } from "../parts.js";
+import { loader } from "../../api.js";
+import { count, el, fill, percent, plural } from "../../dom.js";
+import { chip, className, figure, meter, prose, tint } from "../../parts.js";
 
 const CLASSES_SHOWN = 6;
 const KEYWORDS_SHOWN = 24;

@@ -1,8 +1,8 @@
 // What a topic matched in the sample, beside what a class holds.
 
-import { count, el, fill, percent, plural } from "../dom.js";
-import { choices, className, documentCard, figure, menu, noDocuments, notice } from "../parts.js";
-import { classPicker } from "../picker.js";
+import { count, el, fill, percent, plural } from "../../dom.js";
+import { choices, className, documentCard, figure, menu, noDocuments, notice } from "../../parts.js";
+import { classPicker } from "../../picker.js";
 
 export function drawTrial(view, tried, tryRules) {
   const { index, params } = view;

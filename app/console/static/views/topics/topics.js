@@ -1,9 +1,9 @@
 // Topics: write rules, and see what one matches beside what a learned class matches.
 
-import { ask, loader } from "../api.js";
-import { count, el, onPause, refill } from "../dom.js";
-import { Drafts } from "../drafts.js";
-import { menu, prose } from "../parts.js";
+import { ask, loader } from "../../api.js";
+import { count, el, onPause, refill } from "../../dom.js";
+import { Drafts } from "../../drafts.js";
+import { menu, prose } from "../../parts.js";
 import { Editor } from "./editor.js";
 import { download, fileOpener } from "./rulefiles.js";
 import { drawTrial } from "./trial.js";

@@ -1,8 +1,8 @@
 // The index's search shapes: which are routed, what they keep and how much quicker they are, as it changes.
 
-import { ask } from "../api.js";
-import { count, el, fill, moment, percent, plural } from "../dom.js";
-import { meter, prose } from "../parts.js";
+import { ask } from "../../api.js";
+import { count, el, fill, moment, percent, plural } from "../../dom.js";
+import { meter, prose } from "../../parts.js";
 
 const WORDS = { short: "1 to 4", medium: "5 to 24", long: "25 or more" };
 const PLANS = { classes: "by classes", keywords: "by keywords", both: "by both", split: "counted apart" };

@@ -1,9 +1,9 @@
 // Explain: a text, the decision on it, and how the model came to that.
 
-import { loader } from "../api.js";
-import { count, el, fill, onPause, percent } from "../dom.js";
-import { Drafts } from "../drafts.js";
-import { chip, className, figure, meter, notice, prose } from "../parts.js";
+import { loader } from "../../api.js";
+import { count, el, fill, onPause, percent } from "../../dom.js";
+import { Drafts } from "../../drafts.js";
+import { chip, className, figure, meter, notice, prose } from "../../parts.js";
 import { drawReading, huesOf } from "./reading.js";
 
 const TOPICS_OPEN = 2;
