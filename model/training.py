@@ -109,11 +109,13 @@ class Trainer:
         learned, report = self._learner(columns, named, judged)(columns, named)
         return self._model(learned, recipe=self._recipe(columns, named)), report if judged else None
 
-    def _recipe(self, columns: Columns, named: Labels) -> Recipe:
+    def _recipe(self, columns: Columns, named: Labels) -> Recipe | None:
         labelled = fingerprints(compress(columns["text"], named), compress(columns["title"], named))
         listed = self._listed
         descriptions = {} if listed.is_thesaurus else dict(listed.descriptions)
         is_repeatable = not (self._teacher or listed.members)
+        if listed.members and not (len(labelled) or self._settings):
+            return None  # it is the model that `discover` made
         return Recipe(self._settings, descriptions, np.unique(labelled), is_repeatable=is_repeatable)
 
     def learn_with_stand_ins(

@@ -50,9 +50,8 @@ def compare_successor(
     `fields` has the labelled documents' columns for rules. None if too few are new to hide any.
     """
     labelled = retrainer.labelled
-    can_judge = retrainer.is_new & [
-        any(not it.startswith(NEGATION) for it in some) for some in labelled.labels
-    ]
+    has_class = [any(not it.startswith(NEGATION) for it in some) for some in labelled.labels]
+    can_judge = retrainer.is_new & np.array(has_class, np.bool_)
     if len(set(compress(zip(labelled.texts, labelled.titles, strict=True), can_judge))) < FOLDS:
         return None
     documents = labelled.where(can_judge)

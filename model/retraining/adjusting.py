@@ -28,7 +28,9 @@ from classmark.engine.text.keyword_table import find_rows, insert
 from classmark.engine.text.vocabulary import read_vocabulary
 from classmark.model.documents import Documents
 
-_RELUCTANCE = 0.1  # what a change costs. It was chosen on held-out parts of training splits.
+# These two were chosen on held-out parts of training splits.
+_RELUCTANCE = 0.03  # what a change costs
+_MARGIN = 12  # by which a new class must win its texts. With none, it would know only those very texts.
 _STEPS = 25
 _FURTHER = 0.4  # of a primary label's share in a document's target
 _FULLEST = 0.7  # of the keyword table, beyond which looking up slows
@@ -55,14 +57,17 @@ def adjust(old: Fitted, taxonomy: Taxonomy, labelled: Documents, stand_ins: Docu
 
     changed = _changeable(fitted, texts[: len(labelled)], rows, squares)
     sizes = np.sqrt(squares[changed], dtype=np.float32)
+    changing, given = texts[:, changed] @ sparse.diags_array(sizes), len(labelled)
+    new_classes = np.arange(len(old.taxonomy.classes), len(taxonomy.classes))
     with threadpool_limits(1):
         scores = _dense(texts @ read @ weights) + fitted.bias
         targets = softmax(scores, axis=1)
-        targets[: len(labelled)] = _targets(labelled.labels, taxonomy.classes, len(fitted.bias))
-        change = _least_change(texts[:, changed] @ sparse.diags_array(sizes), scores, targets, len(labelled))
+        targets[:given] = _targets(labelled.labels, taxonomy.classes, len(fitted.bias))
+        scores[:given, new_classes] -= _MARGIN * targets[:given, new_classes]
+        kept = _without_strays(changing, scores, targets, given, new_classes)
+        change = _least_change(changing[kept], scores[kept], targets[kept], given)
     before = _dense(read[changed] @ weights)
     vectors = _rewritten(fitted.vectors, counts.keys[changed], before + change * sizes[:, None], sizes**2)
-    new_classes = range(len(old.taxonomy.classes), len(taxonomy.classes))
     listed = [[_strongest(change[:, it], changed, counts), []] for it in new_classes]
     return replace(fitted, vectors=vectors, listed=[*old.listed, *listed])
 
@@ -81,7 +86,7 @@ def _with_classes(old: Fitted, taxonomy: Taxonomy) -> Fitted:
     else:
         values = np.insert(vectors.values[:, : len(old.bias)], places, 0, axis=1)
         vectors = vectors._replace(values=np.pad(values, ((0, 0), (0, -values.shape[1] % LANES))))
-    bias = np.insert(old.bias, places, old.bias.min())
+    bias = np.insert(old.bias, places, old.bias[:first].max())
     thresholds = np.insert(old.thresholds, places, old.thresholds[:first].max())
     return replace(old, taxonomy=taxonomy, vectors=vectors, bias=bias, thresholds=thresholds)
 
@@ -114,6 +119,18 @@ def _targets(labels: Sequence[Sequence[str]], classes: Sequence[str], width: int
     return np.asarray(targets / targets.sum(axis=1, keepdims=True))
 
 
+def _without_strays(
+    texts: sparse.csr_array, scores: Floats, targets: Floats, labelled: int, new_classes: Numbers
+) -> NDArray[np.bool_]:
+    """The old model is sure of a new class's texts too, and wrong. So a class's share of the likeliest go."""
+    kept = np.ones(len(scores), np.bool_)
+    if len(new_classes):
+        change = _least_change(texts[:labelled], scores[:labelled], targets[:labelled], labelled)
+        leads = texts[labelled:] @ change[:, new_classes]
+        kept[labelled + np.argsort(-leads, axis=0, kind="stable")[: len(leads) // scores.shape[1]]] = False
+    return kept
+
+
 def _least_change(texts: sparse.csr_array, scores: Floats, targets: Floats, labelled: int) -> Floats:
     """(keywords, classes). It is a sum of the labelled texts, whose amounts are far fewer to search."""
     basis = texts[:labelled]
@@ -141,10 +158,12 @@ def _rewritten(vectors: Vectors, keys: NDArray[np.uint64], weights: Floats, squa
         insert(table, key, row - 1)
     values, classes, factors = (np.pad(it, ((0, len(new) if len(it) else 0), (0, 0))) for it in vectors[1:])
     if len(classes):
-        classes[rows] = strongest = np.argsort(-np.abs(weights), axis=1, kind="stable")[:, : classes.shape[1]]
-        weights = np.take_along_axis(weights, strongest, axis=1)
+        strongest = np.argsort(-np.abs(weights), axis=1, kind="stable")[:, : classes.shape[1]]
+        classes[rows, : strongest.shape[1]], weights = strongest, np.take_along_axis(weights, strongest, 1)
     units = np.maximum(np.abs(weights).max(axis=1), 1e-12) / np.iinfo(np.int8).max
-    values[rows, : weights.shape[1]] = np.rint(weights / units[:, None])
+    values[rows] = np.pad(
+        np.rint(weights / units[:, None]), ((0, 0), (0, values.shape[1] - weights.shape[1]))
+    )
     factors[rows] = np.stack([units, squares], axis=1)
     return Vectors(*map(aligned, (table, values, classes, factors)))
 

@@ -22,7 +22,7 @@ def test_only_fields_that_are_not_the_default_add_a_section(model):
     loaded = Model.from_bytes(renamed)
     assert (loaded.title_field, loaded.text_fields) == (None, ("body", "notes"))
     assert set(modelfile.decode(renamed, "")) == {"model", "classifier", "fields"}
-    assert set(modelfile.decode(model.to_bytes(), "")) == {"model", "classifier"}
+    assert set(modelfile.decode(model.to_bytes(), "")) == {"model", "classifier", "recipe"}
 
 
 def test_same_data_gives_the_same_model():

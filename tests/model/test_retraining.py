@@ -114,7 +114,9 @@ def test_discovered_classes_are_merged_with_their_labels_and_measured_by_labels_
     old = classmark.discover(OTHERS.texts, OTHERS.titles, classes=6).model
     kept, gone, *_ = old.classes
     taxonomy = revised_taxonomy(old, {kept: "Both"}, {gone: kept})
-    merged = reopened(Retrainer(old, Documents(), OTHERS, taxonomy).train())
+    merging = Retrainer(old, Documents(), OTHERS, taxonomy)
+    merged = reopened(merging.train())
+    assert compare_successor(old, merging, {}) is None
     before, after = (it.classify(OTHERS.texts, OTHERS.titles).primary for it in (old, merged))
     assert after == [kept if it == gone else it for it in before]
     assert (merged.taxonomy.name(kept), merged.taxonomy.meant_by(gone)) == ("Both", [kept])
