@@ -3,12 +3,12 @@
 import { addressOf, readAddress, remember } from "./address.js";
 import { ask, failureNotice } from "./api.js";
 import { AttachedIndex } from "./attached.js";
-import { showClasses } from "./views/classes.js";
+import { showClasses } from "./views/classes/classes.js";
 import { el, fill, isShortcut } from "./dom.js";
 import { showExplain } from "./views/explain/explain.js";
-import { showModel } from "./views/model.js";
+import { showModel } from "./views/model/model.js";
 import { notice } from "./parts.js";
-import { showReview } from "./views/review.js";
+import { showReview } from "./views/review/review.js";
 import { showSearch } from "./views/search/search.js";
 import { showTopics } from "./views/topics/topics.js";
 

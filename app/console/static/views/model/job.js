@@ -1,7 +1,7 @@
 // The index's retraining job in each of its states, with what can be done about it.
 
-import { count, el, plural } from "../dom.js";
-import { confirmed, prose } from "../parts.js";
+import { count, el, plural } from "../../dom.js";
+import { confirmed, prose } from "../../parts.js";
 import { drawCandidate } from "./candidate.js";
 
 export const isRunning = (job) => job?.state === "training" || job?.state === "attaching";
@@ -12,33 +12,54 @@ export function drawJob(index, job, cards, act) {
   const discard = (text) => button("button", text, () => act("discard", { job: job.id }));
   const adopt = () => act("adopt", { job: job.id });
   const panel = (heading, buttons, ...content) =>
-    el("section.panel", { "aria-label": "Job" }, el("header", el("h2", heading), el(".row", buttons)), content);
-  const elsewhere = job.index !== index.name && el("p.hint", `It was started on ${job.index}, and applies to all of that.`);
+    el(
+      "section.panel",
+      { "aria-label": "Job" },
+      el("header", el("h2", heading), el(".row", buttons)),
+      content,
+    );
+  const elsewhere =
+    job.index !== index.name && el("p.hint", `It was started on ${job.index}, and applies to all of that.`);
   const padded = (...content) => el(".padded.stack", content, elsewhere);
 
   if (job.state === "training") {
-    return panel("Making a candidate", discard("Stop"), padded(drawStep(job.step), el("p.hint", "You may leave this page. The job goes on.")));
+    return panel(
+      "Making a candidate",
+      discard("Stop"),
+      padded(drawStep(job.step), el("p.hint", "You may leave this page. The job goes on.")),
+    );
   }
   if (job.state === "attaching") {
-    const meanwhile = "Searches find every document meanwhile, though counts by class are a mix of both models.";
+    const meanwhile =
+      "Searches find every document meanwhile, though counts by class are a mix of both models.";
     return panel("Attaching the candidate", null, padded(drawStep(job.step), el("p.hint", meanwhile)));
   }
-  if (job.state === "done") return panel("The candidate is attached", discard("Dismiss"), padded(drawAdopted(index, job.adopted)));
+  if (job.state === "done")
+    return panel("The candidate is attached", discard("Dismiss"), padded(drawAdopted(index, job.adopted)));
 
   const isOutdated = job.candidate && ![job.replaces, job.candidate.model].includes(index.model);
   if (job.state === "failed") {
     const isAttached = job.candidate?.model === index.model;
     const { names, merges } = job;
     const again = job.candidate ? adopt : () => act("retrain", { model: index.model, names, merges });
-    const heading = isAttached ? "The candidate is attached, but the job did not finish" : job.candidate ? "The candidate was not attached" : "No candidate was made";
+    const heading = isAttached
+      ? "The candidate is attached, but the job did not finish"
+      : job.candidate
+        ? "The candidate was not attached"
+        : "No candidate was made";
     return panel(
       heading,
-      [!isOutdated && button("button.primary", "Try again", again), discard(job.candidate && !isAttached ? "Discard" : "Dismiss")],
+      [
+        !isOutdated && button("button.primary", "Try again", again),
+        discard(job.candidate && !isAttached ? "Discard" : "Dismiss"),
+      ],
       padded(el("p.caution", { role: "alert" }, prose(job.error))),
     );
   }
-  const attach = async () => (await confirmed("Attach the candidate?", consequences(index), "Attach")) && adopt();
-  const outdated = "Another model has been attached since this candidate was made. Discard it, and start again.";
+  const attach = async () =>
+    (await confirmed("Attach the candidate?", consequences(index), "Attach")) && adopt();
+  const outdated =
+    "Another model has been attached since this candidate was made. Discard it, and start again.";
   return panel(
     "A candidate is ready",
     [!isOutdated && button("button.primary", "Attach…", attach), discard("Discard")],
@@ -49,7 +70,15 @@ export function drawJob(index, job, cards, act) {
 
 function drawStep({ doing, done, total }) {
   const bar = el("progress", { "aria-label": doing, ...(total > 0 && { max: total, value: done }) });
-  return el(".step", el(".row.spread", el("strong", doing), total > 0 && el("span.number", `${count(done)} of ${count(total)}`)), bar);
+  return el(
+    ".step",
+    el(
+      ".row.spread",
+      el("strong", doing),
+      total > 0 && el("span.number", `${count(done)} of ${count(total)}`),
+    ),
+    bar,
+  );
 }
 
 function consequences(index) {

@@ -1,8 +1,8 @@
 // Model: retraining from the index's labels, renaming and merging, and following the index's one job.
 
-import { ask, loader } from "../api.js";
-import { count, el, fill, plural, refill } from "../dom.js";
-import { figure, prose } from "../parts.js";
+import { ask, loader } from "../../api.js";
+import { count, el, fill, plural, refill } from "../../dom.js";
+import { figure, prose } from "../../parts.js";
 import { drawJob, isRunning } from "./job.js";
 import { naming } from "./naming.js";
 
@@ -20,15 +20,20 @@ function follow(region, view, about) {
   const trouble = el("p.caution", { role: "alert", hidden: true });
   const retrain = el("button.primary", { onclick: () => act("retrain", { model: index.model }) }, "Retrain");
   const mayChange = about.may_retrain && !about.obstacle;
-  const names = mayChange && naming(view, about.learned ?? index.classes, (changes) => act("retrain", { model: index.model, ...changes }));
+  const names =
+    mayChange &&
+    naming(view, about.learned ?? index.classes, (changes) =>
+      act("retrain", { model: index.model, ...changes }),
+    );
   let [drawn, timer, turn, isActing, isLost] = [null, null, 0, false, false];
 
   function draw({ job, cards, attached }) {
     // The frame describes the index afresh, and draws this view again.
-    if (attached && attached !== index.model && !isRunning(job)) return dispatchEvent(new Event("hashchange"));
+    if (attached && attached !== index.model && !isRunning(job))
+      return dispatchEvent(new Event("hashchange"));
     if (job?.state === "done" && job.candidate.model !== index.model) job = null; // old news
     const isFree = !job || job.state === "done" || (job.state === "failed" && !job.candidate);
-    retrain.disabled = !isFree;
+    retrain.disabled = !isFree || about.labelled + about.in_field === 0;
     if (names) names.setFree(isFree);
     const state = JSON.stringify(job && { ...job, heard: null });
     if (state !== drawn) refill(jobPanel, job && drawJob(index, job, cards, act));
@@ -85,21 +90,34 @@ function drawAttached(index, about, retrain) {
   const refusal =
     "Retraining takes the operator's role, which may write to this index's mapping and to `.classmark`. " +
     "Your labels are kept for whoever has it.";
-  const promise = "Makes a candidate from the labels, and compares it with this model. Nothing changes until you attach it.";
+  const promise =
+    labelled + inField > 0
+      ? "Makes a candidate from the labels, and compares it with this model. Nothing changes until you attach it."
+      : "No document has a label yet. Label some in Review first.";
   return el(
     "section.panel.route",
     { "aria-label": "Attached model" },
     el(
       ".figures",
-      figure("Attached model", plural(index.classes.length, "class", "classes"), el("p", `${index.method}, `, el("code", index.model.slice(0, 12)))),
+      figure(
+        "Attached model",
+        plural(index.classes.length, "class", "classes"),
+        el("p", `${index.method}, `, el("code", index.model.slice(0, 12))),
+      ),
       learnedFrom !== null && figure("Learned from", count(learnedFrom), el("p", "labelled documents")),
       figure(
         "Labels in the index",
         count(labelled + inField),
-        el("p", inField > 0 && `${count(inField)} only in a field. `, el("a.more", { href: index.link("review") }, "Label more in Review")),
+        el(
+          "p",
+          inField > 0 && `${count(inField)} only in a field. `,
+          el("a.more", { href: index.link("review") }, "Label more in Review"),
+        ),
       ),
     ),
     index.notes.length > 0 && el("p.hint", index.notes.join(" ")),
-    retrain ? el(".row", retrain, el("span.hint.grow", promise)) : el("p.caution", prose(obstacle ?? refusal)),
+    retrain
+      ? el(".row", retrain, el("span.hint.grow", promise))
+      : el("p.caution", prose(obstacle ?? refusal)),
   );
 }

@@ -1,8 +1,8 @@
 // Classes: the index's coverage, the taxonomy with counts, and one class's keywords and documents.
 
-import { loader } from "../api.js";
-import { count, el, fill, percent, plural } from "../dom.js";
-import { chip, className, documentCard, figure, meter, prose, tint } from "../parts.js";
+import { loader } from "../../api.js";
+import { count, el, fill, percent, plural } from "../../dom.js";
+import { chip, className, documentCard, figure, meter, prose, tint } from "../../parts.js";
 
 const MOST_LISTED = 500;
 const MOST_FOUND = 100; // these are drawn again at every key

@@ -1,10 +1,10 @@
 // Renaming classes, and merging those that are given the same name. The draft is kept in the URL.
 
-import { ask } from "../api.js";
-import { count, el, fill, plural } from "../dom.js";
-import { className, confirmed } from "../parts.js";
+import { ask } from "../../api.js";
+import { count, el, fill, plural } from "../../dom.js";
+import { className, confirmed } from "../../parts.js";
 
-const MOST_LISTED = 300;
+const [ALL_LISTED, FEW_LISTED] = [300, 50]; // of more classes, a few are drawn at every key
 
 /** `learned` are the classes that can be merged. `submit({names, merges})` makes the candidate. */
 export function naming({ index, params, change, signal }, learned, submit) {
@@ -13,14 +13,27 @@ export function naming({ index, params, change, signal }, learned, submit) {
   const plan = planner(index, learned);
   const draft = readDraft(index, params.names);
   const label = "Find a class to rename";
-  const finder = el("input", { type: "search", value: params.find, placeholder: label, "aria-label": label, "data-main": true });
+  const finder = el("input", {
+    type: "search",
+    value: params.find,
+    placeholder: label,
+    "aria-label": label,
+    "data-main": true,
+  });
   const [list, summary] = [el(".names"), el("span.hint", { "aria-live": "polite" })];
   const make = el("button.primary", { onclick: () => submit(plan(draft)) }, "Make a candidate");
   const reset = el("button", { onclick: clear }, "Clear");
   let [sizes, notes, isFree] = [new Map(), new Map(), true];
 
   async function clear() {
-    if (!(await confirmed("Clear the names that you typed?", "The classes keep the names that they have.", "Clear"))) return;
+    if (
+      !(await confirmed(
+        "Clear the names that you typed?",
+        "The classes keep the names that they have.",
+        "Clear",
+      ))
+    )
+      return;
     draft.clear();
     drawList();
   }
@@ -31,7 +44,12 @@ export function naming({ index, params, change, signal }, learned, submit) {
     change({ names: draft.size ? JSON.stringify([...draft]) : null });
     for (const [code, note] of notes) {
       const into = Object.hasOwn(merges, code) ? merges[code] : null;
-      fill(note, into !== null ? el("span.tag.gained", "merges into ", el("bdi", index.nameOf(into))) : sizes.has(code) && plural(sizes.get(code), "document"));
+      fill(
+        note,
+        into !== null
+          ? el("span.tag.gained", "merges into ", el("bdi", index.nameOf(into)))
+          : sizes.has(code) && plural(sizes.get(code), "document"),
+      );
     }
     const changes = `${count(renamed)} renamed, ${count(merged)} merged away${isFree ? "" : ". Finish the job above first."}`;
     fill(summary, renamed + merged ? changes : "Give classes the same name to merge them.");
@@ -46,21 +64,34 @@ export function naming({ index, params, change, signal }, learned, submit) {
       else draft.set(code, name);
       update();
     };
-    const attributes = { value: draft.get(code) ?? index.nameOf(code), placeholder: code, maxlength: 256, dir: "auto", oninput };
+    const attributes = {
+      value: draft.get(code) ?? index.nameOf(code),
+      placeholder: code,
+      maxlength: 256,
+      dir: "auto",
+      oninput,
+    };
     return [
-      el("a", { href: index.link("classes", { class: code }), title: "See its keywords and documents" }, className(index, code)),
+      el(
+        "a",
+        { href: index.link("classes", { class: code }), title: "See its keywords and documents" },
+        className(index, code),
+      ),
       el("input", { ...attributes, "aria-label": `Name of ${index.nameOf(code)}` }),
       notes.set(code, el("span.number")).get(code),
     ];
   }
 
   function drawList() {
-    const fitting = finder.value.trim() ? Object.values(index.find(finder.value, codes)).flat() : [...new Set([...draft.keys(), ...codes])];
-    const unlisted = fitting.length - MOST_LISTED;
+    const fitting = finder.value.trim()
+      ? Object.values(index.find(finder.value, codes)).flat()
+      : [...new Set([...draft.keys(), ...codes])];
+    const room = codes.length > ALL_LISTED ? Math.max(FEW_LISTED, draft.size) : ALL_LISTED;
+    const unlisted = fitting.length - room;
     notes = new Map();
     fill(
       list,
-      fitting.length ? fitting.slice(0, MOST_LISTED).map(row) : el("p.soft", "No class has that name."),
+      fitting.length ? fitting.slice(0, room).map(row) : el("p.soft", "No class has that name."),
       unlisted > 0 && el("p.soft", `Type a name to find the other ${count(unlisted)}.`),
     );
     update();
@@ -78,7 +109,12 @@ export function naming({ index, params, change, signal }, learned, submit) {
   );
   const header = el("header", el("h2", "Rename and merge classes"), el(".row", summary, reset, make));
   return {
-    panel: el("section.panel", { "aria-label": "Rename and merge" }, header, el(".padded.stack", finder, list)),
+    panel: el(
+      "section.panel",
+      { "aria-label": "Rename and merge" },
+      header,
+      el(".padded.stack", finder, list),
+    ),
     setFree: (free) => free !== isFree && ((isFree = free), update()),
   };
 }
@@ -86,7 +122,8 @@ export function naming({ index, params, change, signal }, learned, submit) {
 /** Names by code, without those that the model has by now, or has no class for. */
 function readDraft(index, text) {
   try {
-    const isOpen = ([code, name]) => index.ranks.has(code) && typeof name === "string" && name !== index.nameOf(code);
+    const isOpen = ([code, name]) =>
+      index.ranks.has(code) && typeof name === "string" && name !== index.nameOf(code);
     return new Map(JSON.parse(text).filter(isOpen));
   } catch {
     return new Map();
