@@ -22,7 +22,7 @@ _READ = 8000  # characters of a text
 _LONGEST = 400  # different words, beyond which a text teaches no more
 _LIKELIEST = 10
 _LENGTH_POWER, _SCARCITY_POWER, _ASSUMED_LABELS, _DOUBT_POWER = 0.5, 2.0, 1.0, 0.0
-_W, _SIM, _IDF, _COV = 1, 0.5, 1, 1
+_W, _SIM, _IDF, _COV, _PAIRS, _CLS = 1, 0.5, 1, 1, 0, 0
 
 Floats = NDArray[np.float64]
 Places = NDArray[np.intp]
@@ -59,6 +59,12 @@ def most_instructive(model: Model, pool: Texts, met: Texts, classes: Sequence[st
     labels[-1] = labels[:-1].mean()  # NO_CLASS
 
     holders, words, weights, rarity = _keywords([*pool.titles, *met.titles], [*pool.texts, *met.texts])
+    if _CLS:
+        place = {code: n for n, code in enumerate(model.taxonomy.labels)}
+        of = np.append(likeliest[:, 0], [place.get(it, -1) for it in classes]) + 1
+        keys, joint = np.unique(words * (len(place) + 1) + of[holders], return_inverse=True)
+        holders, words, weights = np.tile(holders, 2), np.append(words, joint + len(rarity)), np.append(weights, weights * _CLS)
+        rarity = np.append(rarity, rarity[keys // (len(place) + 1)])
     taught = np.bincount(words[holders >= size], minlength=len(rarity))
     holders, words, weights = (column[holders < size] for column in (holders, words, weights))
     own = weights * doubt[holders] ** _W
@@ -79,8 +85,11 @@ def _keywords(titles: Sequence[str], texts: Sequence[str]) -> tuple[Places, Plac
     """The entries of a tf-idf matrix with rows of length 1, as (text, word, weight), and each word's idf."""
     count = len(texts)
     hashes, starts = hash_words(f"{title[:_READ]}\n{text[:_READ]}" for title, text in zip(titles, texts, strict=True))
+    holders = np.repeat(np.arange(count), np.diff(starts))
+    paired = (holders[1:] == holders[:-1]) & (np.arange(len(holders)) - starts[holders] < _PAIRS)[1:]
+    hashes, holders = np.append(hashes, (3 * hashes[:-1] + hashes[1:])[paired]), np.append(holders, holders[1:][paired])
     words = np.unique(hashes, return_inverse=True)[1]
-    pairs, uses = np.unique(words * count + np.repeat(np.arange(count), np.diff(starts)), return_counts=True)
+    pairs, uses = np.unique(words * count + holders, return_counts=True)
     words, holders = np.divmod(pairs, count)
     rarity = np.log((count + 1) / (np.bincount(words) + 0.5))
     weights = (1 + np.log(uses)) * rarity[words]

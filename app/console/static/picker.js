@@ -27,16 +27,19 @@ export function classBox(index, { label, codes = () => index.codes, choose, name
     spellcheck: "false",
     maxlength: 256,
     oninput: suggest,
-    onfocus: suggest,
+    onfocus: () => {
+      offered = codes();
+      suggest();
+    },
     onblur: close,
     onkeydown,
     ...attributes,
   });
-  let [options, marked, mayStart] = [[], -1, false];
+  let [offered, options, marked, mayStart] = [[], [], -1, false];
 
   function suggest() {
     const typed = input.value.trim();
-    const { exact, starting, holding } = index.find(typed, codes());
+    const { exact, starting, holding } = index.find(typed, offered);
     const found = exact.concat(starting, holding);
     const named = (code) => [className(index, code), index.nameOf(code) !== code && el("bdi.id", code)];
     options = (typed ? found.slice(0, MOST_LISTED) : []).map((code) => option(named(code), () => take(code)));

@@ -1,6 +1,6 @@
 // A reviewer's work on one index: the queue, what can be undone, and what is not saved. It outlives the view.
 
-import { ask } from "../api.js";
+import { ask } from "../../api.js";
 import { keyOf, Queue } from "./queue.js";
 
 /** An answer stays in sight so long, and a second press within that time is taken for a slip. */

@@ -1,9 +1,9 @@
 // Review: one document at a time, the most instructive first, corrected with a key press.
 
-import { failureNotice } from "../api.js";
-import { count, el, fill, isShortcut, plural, refill } from "../dom.js";
-import { choices, marked, notice, prose, verdict } from "../parts.js";
-import { classPicker } from "../picker.js";
+import { failureNotice } from "../../api.js";
+import { count, el, fill, isShortcut, plural, refill } from "../../dom.js";
+import { choices, marked, notice, prose, verdict } from "../../parts.js";
+import { classPicker } from "../../picker.js";
 import { drawAnswers, keyed } from "./answers.js";
 import { deskOf } from "./desk.js";
 
@@ -58,6 +58,7 @@ export function showReview(root, { index, params, change, signal }) {
     const focused = moves.contains(document.activeElement) && document.activeElement;
     refill(stage, drawDocument(index, current.card), el(".stack.answers", drawAnswers(index, desk), moves), next);
     if (focused) focused.focus();
+    stage.firstChild.scrollIntoView({ block: "nearest" }); // on a phone, the answers lie below it
   }
 
   /** Only when they change, as a screen reader tells each anew. */
@@ -140,7 +141,7 @@ function drawUnsaved(index, desk, entry) {
   const button = (text, onclick) => el("button", { onclick }, text);
   const discard = (text) => button(text, () => desk.discard(entry));
   const box = (heading, text, ...buttons) =>
-    el(".caution.row", { role: "alert" }, el("p.grow", el("b", heading), " ", text), buttons);
+    el(".caution.row", { role: "alert" }, el("p.grow", el("b", heading), " ", text), el(".row", buttons));
   const what = request.restore ? "The undo" : request.labels.length ? `Your label ${named(request.labels)}` : "The withdrawal";
   if (!clash)
     return box(

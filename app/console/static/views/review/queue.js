@@ -1,6 +1,6 @@
 // A review queue: the documents fetched, and the place in them.
 
-import { ask } from "../api.js";
+import { ask } from "../../api.js";
 
 const FETCH_AHEAD = 4;
 

@@ -1,9 +1,9 @@
 // What a reviewer can say of the current document: its class, or its subjects.
 
-import { ask } from "../api.js";
-import { el, percent, refill } from "../dom.js";
-import { className, meter } from "../parts.js";
-import { classBox } from "../picker.js";
+import { ask } from "../../api.js";
+import { el, percent, refill } from "../../dom.js";
+import { className, meter } from "../../parts.js";
+import { classBox } from "../../picker.js";
 
 const DIGITS = 9;
 const LIKELIEST = 5;
