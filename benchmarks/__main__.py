@@ -13,6 +13,7 @@ SUITES = (
     "unlabelled",
     "subjects",
     "review",
+    "retraining",
     "kar_white",
     "profiles",
     "gateway",

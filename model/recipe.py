@@ -31,7 +31,8 @@ class Recipe:
     descriptions: dict[str, str]  # by class
     labelled: Fingerprints  # of the labelled documents that it was given, sorted
     knows_labelled: bool = True  # whether those are all. Its forerunner may have kept none.
-    is_repeatable: bool = True  # whether no teacher, discovery or earlier model had a part in it
+    is_repeatable: bool = True  # whether no teacher or discovery had a part in it
+    added: int = 0  # of the labelled documents, by retraining
 
     def pack(self) -> Section:
         values = {name: value for name, value in vars(self).items() if name != "labelled"}

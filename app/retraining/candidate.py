@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice, zip_longest
+from itertools import zip_longest
 
 from opensearchpy import OpenSearch
 
@@ -26,13 +26,13 @@ from classmark.retraining.steps import Show, Step, progress_shown
 MOST_LABELS, MOST_CHARACTERS = 100_000, 200_000_000
 SAMPLE = 20_000  # unlabelled documents
 READ = 16_384  # characters of each, which is all that the default method reads
-_WATCHED = 2000  # of the sample, and at most a fifth: kept out of training, to show what changes
+_WATCHED = 2000  # of a sample: kept out of training, to show what changes in the rest of the index
 _EXAMPLES, _LISTED = 12, 100
 
 
 @dataclass(frozen=True)
 class Effect:
-    """On unlabelled documents that the candidate did not learn from."""
+    """On the unlabelled documents: all of them, or some that the candidate did not learn from."""
 
     documents: int
     moved: int  # to another primary class
@@ -153,11 +153,12 @@ def _within_limits(hits: Iterable[LabelledHit]) -> Iterator[LabelledHit]:
 def _unlabelled(
     client: OpenSearch, index: str, binding: Binding, labelled: Documents
 ) -> tuple[Documents, Documents]:
-    """A sample to watch and one to learn from. Neither has a copy of a labelled document, or of another."""
+    """A sample to watch and one to learn from. Neither has a copy of a labelled document."""
     known = set(fingerprints(labelled.texts, labelled.titles).tolist())
+    sampled, share = sample_index(client, index, binding.fields, SAMPLE // 2)
     found = {
         int(fingerprints([text], [title])[0]): (text[:READ], title[:READ])
-        for text, title in islice(sample_index(client, index, binding.fields, SAMPLE // 2)[0], 2 * SAMPLE)
+        for text, title in sampled
         if text or title
     }
     pairs = [found[it] for it in sorted(found.keys() - known)[:SAMPLE]]
@@ -165,6 +166,8 @@ def _unlabelled(
     def documents(some: Sequence[tuple[str, str]]) -> Documents:
         return Documents([it[0] for it in some], [it[1] for it in some], [[] for _ in some])
 
+    if share == 1:
+        return documents(pairs), documents(pairs)
     watched = min(_WATCHED, len(pairs) // 5)
     return documents(pairs[:watched]), documents(pairs[watched:])
 

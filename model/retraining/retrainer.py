@@ -85,7 +85,8 @@ class Retrainer:
         merges = self.taxonomy.classes != self._learned.taxonomy.classes
         if not (count or merges):
             raise ClassmarkError("No document has a label yet. Label some in Review, and then retrain.")
-        lacks_little = self.missing <= self.is_new.sum() / 2 + _NEGLIGIBLE * len(self._recipe.labelled)
+        added = self._recipe.added + self.is_new.sum()
+        lacks_little = self.missing <= added / 2 + _NEGLIGIBLE * len(self._recipe.labelled)
         if old.method != "fitted":
             if not lacks_little:
                 raise ClassmarkError(
@@ -122,7 +123,8 @@ class Retrainer:
             learned = self._trainer(labelled, warn).learn_with_stand_ins(
                 labelled, self.stand_ins, self._worded, self._old.confidence_is_measured
             )
-        recipe = replace(recipe, labelled=np.union1d(recipe.labelled, seen), is_repeatable=False)
+        every = np.union1d(recipe.labelled, seen)
+        recipe = replace(recipe, labelled=every, added=recipe.added + len(every) - len(recipe.labelled))
         title, text = self._old.title_field, self._old.text_fields
         return Model(learned, self._old.rules, title_field=title, text_field=text, recipe=recipe)
 

@@ -12,6 +12,7 @@ CALLS = {
     "queue": {},
     "class-name": {"name": "Food"},
     "shapes": {},
+    "model": {},
     "rules": {},
     "rule-file": {"name": "a.yaml", "content": ""},
     "try": {"rules": "topics:\n  a: yacht"},

@@ -19,3 +19,25 @@ def test_classes_shows_counts_keywords_documents_and_staleness(console, client, 
     keywords = [word for word, _ in model.keywords("food", 20).supporting]
     expect(page.locator(".keywords").first.locator("mark")).to_have_text(keywords)
     expect(page.locator(".card")).to_have_count(counts["food"])
+
+
+def test_long_names_are_whole_and_few_of_30_000_classes_are_drawn(console, small):
+    long_name = "the cooking of " + "very " * 30 + "slow dishes"
+
+    def with_many_classes(route):
+        about = route.fetch().json()
+        classes = about["classes"] + [f"subject {number}" for number in range(30_000)]
+        route.fulfill(json=about | {"classes": classes, "names": {"food": long_name}})
+
+    console.page.route("**/console/index", with_many_classes)
+    page = console.open("classes", index=small, **{"class": "food"})
+    expect(page.locator(".taxonomy button")).to_have_count(500)
+    names = page.locator(".class-name bdi", has_text=long_name)
+    expect(names).to_have_count(2)
+    assert names.evaluate_all("all => all.every((it) => it.scrollWidth <= it.parentElement.clientWidth)")
+    page.get_by_label("Find a class").fill("subject 29999")
+    expect(page.locator(".taxonomy button")).to_have_count(1)
+    page.get_by_role("link", name="Rename or merge").click()
+    expect(page.locator(".names input")).to_have_value(long_name)
+    page.get_by_label("Find a class to rename").fill("subject")
+    expect(page.locator(".names")).to_contain_text("Type a name to find the other 29,950.")
