@@ -18,7 +18,7 @@ QUOTING = """Check the indentation, and wrap a rule that has quotes in single qu
 COMMAS = "，、､﹐﹑،"  # of other scripts, which YAML takes for parts of a word
 REMEDIES = {"\t": "Indent with spaces, not tabs.", "`": "Remove the backticks."}
 REMEDIES |= dict.fromkeys(COMMAS, "After a quoted item, type a plain comma.")
-_ITEM = re.compile(rf'(?![\s{COMMAS}])(?:["“„][^"“”]*+["“”]|[^{COMMAS}])++')
+_ITEM = re.compile(rf'(?![\s{COMMAS}])(?:["“„][^"“”„]*+["“”]|[^{COMMAS}])++')
 _COMMA = re.compile(f"[{COMMAS}]")
 
 
