@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 
 from opensearchpy import OpenSearch
 
-from classmark.ingest.backfill.backfill import backfill
+from classmark.engine.errors import ClassmarkError
+from classmark.ingest.backfill.backfill import Backfilled, backfill
 from classmark.mappings.binding.attach import attach
 from classmark.mappings.binding.indices import Index, find_indices
 from classmark.mappings.binding.leftovers import clear_leftovers
+from classmark.mappings.cluster.connection import ClusterError
 from classmark.model.model import Model
 from classmark.retraining.steps import Show, Step, progress_shown
 from classmark.retrieval.routing.state import RoutingState, get_log, get_searches, update_state
@@ -27,15 +29,26 @@ def adopt(
     """Refuses if `index` has another model than `replaces` by now. If cut short, it can be called again."""
     show(Step("Attaching"))
     attach(client, index, model, replacing=replaces)
-    total = sum(client.count(index=it.name)["count"] for it in find_indices(client, index) if it.binding)
-    show(Step("Reclassifying", 0, total))
-    done = backfill(
-        client, index, on_progress=lambda it: show(Step("Reclassifying", min(it.read, total), total))
-    )
-    notes = [f"{name} was not reclassified. {reason}" for name, reason in done.skipped.items()]
+    done = _reclassify(client, index, show)
+    notes = [f"{name} still needs `classmark backfill`. {why}" for name, why in done.skipped.items()]
     calibrated = sum(_route_again(client, it, model, notes, show) for it in find_indices(client, index))
     clear_leftovers(client)
     return Adopted(done.written, done.contended + done.failed, calibrated, notes)
+
+
+def _reclassify(client: OpenSearch, index: str, show: Show) -> Backfilled:
+    total = sum(client.count(index=it.name)["count"] for it in find_indices(client, index) if it.binding)
+
+    def on_progress(so_far: Backfilled) -> None:
+        show(Step("Reclassifying", min(so_far.read, total), total))
+
+    on_progress(Backfilled())
+    try:
+        return backfill(client, index, on_progress=on_progress)
+    except ClusterError:
+        raise
+    except ClassmarkError as obstacle:  # it takes a person's choice, so trying again would not help
+        return Backfilled(skipped={index: str(obstacle)})
 
 
 def _route_again(client: OpenSearch, index: Index, model: Model, notes: list[str], show: Show) -> bool:

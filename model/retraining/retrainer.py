@@ -74,6 +74,10 @@ class Retrainer:
         self.missing = int((~np.isin(self._recipe.labelled, held)).sum())
         """How many labelled documents the old model learned from that are not at hand."""
         self.knows_labelled = self._recipe.knows_labelled
+        self._merges = self.taxonomy.classes != self._learned.taxonomy.classes
+        self._guessed = old.provenance.model_labelled if old.provenance else 0
+        if self._merges and self._guessed:  # a name or a rule would find only its own part of the class again
+            self._recipe = replace(self._recipe, is_repeatable=False)
         self.way = self._choose()
 
     def meant(self, labels: Sequence[str]) -> list[str]:
@@ -81,8 +85,7 @@ class Retrainer:
         return list(dict.fromkeys(chain.from_iterable(map(self.taxonomy.meant_by, labels))))
 
     def _choose(self) -> Way:
-        old, count = self._old, len(self.labelled)
-        merges = self.taxonomy.classes != self._learned.taxonomy.classes
+        old, count, merges = self._old, len(self.labelled), self._merges
         if not (count or merges):
             raise ClassmarkError("No document has a label yet. Label some in Review, and then retrain.")
         added = self._recipe.added + self.is_new.sum()
@@ -94,10 +97,13 @@ class Retrainer:
                     f"hold, and the {old.method} method would forget much of what they taught it. "
                     "Index those documents with their labels, and then retrain."
                 )
-            is_guessed = old.provenance and old.provenance.model_labelled
-            is_whole = old.method == "subjects" or (self._recipe.is_repeatable and not is_guessed)
+            is_whole = old.method == "subjects" or (self._recipe.is_repeatable and not self._guessed)
             return Way.AFRESH if is_whole else Way.STAND_INS
-        if lacks_little and self._recipe.is_repeatable:
+        # Guessing again takes about as many documents as before, and rules that read no further field.
+        can_guess = self._guessed <= 2 * (count + len(self._unlabelled)) and not (
+            self._guessed and old.fields
+        )
+        if lacks_little and can_guess and self._recipe.is_repeatable:
             return Way.AFRESH
         can_measure = count >= LEAST_MEASURING
         if not merges and count <= MOST_LABELLED and (old.confidence_is_measured or not can_measure):

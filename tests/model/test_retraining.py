@@ -63,6 +63,7 @@ def test_a_model_from_a_file_learns_a_new_class_and_forgets_nothing(monkeypatch,
     }
     assert new.confidence_is_measured
     assert not Retrainer(new, retrainer.labelled, only_food).is_new.any()
+    assert Retrainer(new, labelled(corpus.documents(500, seed=8)), only_food).way == Way.AFRESH
 
 
 def test_adjusting_keeps_none_of_these_last():
@@ -108,6 +109,9 @@ def test_names_alone_gain_a_measured_confidence():
     new = Retrainer(old, labelled(corpus.documents(30)), OTHERS).train()
     assert (old.confidence_is_measured, new.confidence_is_measured) == (False, True)
     assert (new.recipe.descriptions, set(new.classes)) == (described, set(described))
+    merged = Retrainer(old, Documents(), OTHERS, revised_taxonomy(old, {}, {"money": "food"})).train()
+    assert merged.classify([corpus.SUBJECTS["money"]]).primary == ["food"]
+    assert Retrainer(old, labelled(corpus.documents(6)), Documents()).way == Way.ADJUSTED
 
 
 def test_discovered_classes_are_merged_with_their_labels_and_measured_by_labels_alone():

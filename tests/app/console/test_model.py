@@ -205,3 +205,13 @@ def test_a_merge_keeps_peoples_labels_and_routing(client, index, monkeypatch):
     monkeypatch.setattr(candidate, "MOST_LABELS", 100)
     with pytest.raises(classmark.ClassmarkError, match="at most 100 labelled"):
         candidate.make_candidate(client, index, merged.id, {}, {})
+
+
+def test_an_index_that_backfill_refuses_gets_the_model_and_a_remedy(
+    client, small, model, other_model, monkeypatch
+):
+    monkeypatch.setattr("classmark.mappings.binding.binding.CACHE_SECONDS", 0.0)
+    client.indices.put_settings(index=small, body={"gc_deletes": "1s"})
+    (note,) = adoption.adopt(client, small, other_model, model.id).notes
+    assert "still needs `classmark backfill`" in note
+    assert "--raise-versions" in note

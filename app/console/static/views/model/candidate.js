@@ -61,7 +61,9 @@ function drawTraining(index, { training, is_measured: isMeasured }) {
     !training.knows_labelled &&
       el(
         "p.caution",
-        "The attached model does not record all that it learned from. If it saw some of these labels, its figure is too high.",
+        "The attached model does not record all that it learned from. ",
+        comparison && "If it saw some of these labels, its figure is too high. ",
+        training.way !== "adjusted" && "If it had documents that the index lacks, the candidate knows less.",
       ),
   ];
 }
