@@ -8,6 +8,7 @@ Classes that have few labels count for more.
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,16 +17,11 @@ from classmark.engine.text.tokeniser import hash_words
 from classmark.model.model import Model
 
 BATCH = 15
-POOL = 1000
+POOL = 2000
+READ = 4000  # characters of a text, which is what a reviewer is shown
 _POOL_CHARACTERS = 5_000_000
-_READ = 8000  # characters of a text
-_LONGEST = 400  # different words, beyond which a text teaches no more
+_PAIRED = 30  # words at the start of a text. In a short one, pairs tell classes apart.
 _LIKELIEST = 10
-_LENGTH_POWER, _SCARCITY_POWER, _ASSUMED_LABELS, _DOUBT_POWER = 0.5, 2.0, 1.0, 0.0
-_W, _SIM, _IDF, _COV, _PAIRS, _CLS = 1, 0.5, 1, 1, 0, 0
-
-Floats = NDArray[np.float64]
-Places = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -33,6 +29,14 @@ class Texts:
     texts: Sequence[str]
     titles: Sequence[str]
     fields: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+
+class _Entries(NamedTuple):
+    """Of a tf-idf matrix whose rows have length 1."""
+
+    texts: NDArray[np.intp]
+    keywords: NDArray[np.intp]
+    weights: NDArray[np.float64]
 
 
 def pool_size(waiting: int, length: float) -> int:
@@ -55,42 +59,39 @@ def most_instructive(model: Model, pool: Texts, met: Texts, classes: Sequence[st
     shares = chances**2 + 1e-12
     shares /= shares.sum(axis=1, keepdims=True)
     given = Counter(classes)
-    labels = np.array([given[code] for code in model.taxonomy.labels]) + _ASSUMED_LABELS
+    labels = np.array([given[code] + 1.0 for code in model.taxonomy.labels])
     labels[-1] = labels[:-1].mean()  # NO_CLASS
 
-    holders, words, weights, rarity = _keywords([*pool.titles, *met.titles], [*pool.texts, *met.texts])
-    if _CLS:
-        place = {code: n for n, code in enumerate(model.taxonomy.labels)}
-        of = np.append(likeliest[:, 0], [place.get(it, -1) for it in classes]) + 1
-        keys, joint = np.unique(words * (len(place) + 1) + of[holders], return_inverse=True)
-        holders, words, weights = np.tile(holders, 2), np.append(words, joint + len(rarity)), np.append(weights, weights * _CLS)
-        rarity = np.append(rarity, rarity[keys // (len(place) + 1)])
-    taught = np.bincount(words[holders >= size], minlength=len(rarity))
-    holders, words, weights = (column[holders < size] for column in (holders, words, weights))
-    own = weights * doubt[holders] ** _W
-    elsewhere = np.maximum(np.bincount(words, own)[words] - own, 0)
-    worth = weights**_SIM * elsewhere * rarity[words] ** _IDF * doubt[holders] ** _DOUBT_POWER
+    entries, rarity = _keywords([*pool.titles, *met.titles], [*pool.texts, *met.texts])
+    is_offered = entries.texts < size
+    taught = np.bincount(entries.keywords[~is_offered], minlength=len(rarity))
+    texts, keywords, weights = (column[is_offered] for column in entries)
+    own = weights * doubt[texts]
+    worth = np.sqrt(weights) * rarity[keywords] * (np.bincount(keywords, own)[keywords] - own)
+    # A weak model learns from any document, and a good one only from those that it doubts.
+    wanted = doubt ** ((1 - doubt.mean()) ** 3)
+
     picks: list[int] = []
     for _ in range(min(BATCH, size)):
-        gains = np.bincount(holders, worth / ((1.0 + taught) ** _COV)[words], size)
-        gains = gains * (shares / labels[likeliest]).sum(axis=1) ** _SCARCITY_POWER
+        scarcity = (shares / labels[likeliest]).sum(axis=1)
+        gains = np.bincount(texts, worth / (1 + taught[keywords]), size) * wanted * scarcity**2
         gains[picks] = -1
         picks.append(pick := int(gains.argmax()))
-        taught[words[holders == pick]] += 1
+        taught[keywords[texts == pick]] += 1
         labels[likeliest[pick]] += shares[pick]
     return picks
 
 
-def _keywords(titles: Sequence[str], texts: Sequence[str]) -> tuple[Places, Places, Floats, Floats]:
-    """The entries of a tf-idf matrix with rows of length 1, as (text, word, weight), and each word's idf."""
+def _keywords(titles: Sequence[str], texts: Sequence[str]) -> tuple[_Entries, NDArray[np.float64]]:
+    """The words and pairs of each text, and the idf of each."""
     count = len(texts)
-    hashes, starts = hash_words(f"{title[:_READ]}\n{text[:_READ]}" for title, text in zip(titles, texts, strict=True))
-    holders = np.repeat(np.arange(count), np.diff(starts))
-    paired = (holders[1:] == holders[:-1]) & (np.arange(len(holders)) - starts[holders] < _PAIRS)[1:]
-    hashes, holders = np.append(hashes, (3 * hashes[:-1] + hashes[1:])[paired]), np.append(holders, holders[1:][paired])
-    words = np.unique(hashes, return_inverse=True)[1]
-    pairs, uses = np.unique(words * count + holders, return_counts=True)
-    words, holders = np.divmod(pairs, count)
-    rarity = np.log((count + 1) / (np.bincount(words) + 0.5))
-    weights = (1 + np.log(uses)) * rarity[words]
-    return holders, words, weights / np.sqrt(np.bincount(holders, weights**2))[holders], rarity
+    hashes, starts = hash_words(f"{a[:READ]}\n{b[:READ]}" for a, b in zip(titles, texts, strict=True))
+    rows = np.repeat(np.arange(count), np.diff(starts))
+    places = np.arange(len(rows)) - starts[rows]
+    seconds = np.flatnonzero((places > 0) & (places < _PAIRED))
+    columns = np.unique(np.append(hashes, 3 * hashes[seconds - 1] + hashes[seconds]), return_inverse=True)[1]
+    cells, uses = np.unique(columns * count + np.append(rows, rows[seconds]), return_counts=True)
+    columns, rows = np.divmod(cells, count)
+    rarity = np.log((count + 1) / (np.bincount(columns) + 0.5))
+    weights = (1 + np.log(uses)) * rarity[columns]
+    return _Entries(rows, columns, weights / np.sqrt(np.bincount(rows, weights**2))[rows]), rarity

@@ -16,11 +16,10 @@ from classmark.mappings.document.given import as_codes, classes_of, other_meanin
 from classmark.mappings.document.layout import CODES, CONFIDENCE, ORDINAL, STATUS
 from classmark.mappings.document.sources import field_columns
 from classmark.mappings.document.stored import LABELLED, Annotator, Stored, read_stored
-from classmark.model.teaching import BATCH, Texts, most_instructive, pool_size
+from classmark.model.teaching import BATCH, READ, Texts, most_instructive, pool_size
 from classmark.retrieval.query.templates import text_search
 
 LIKELIEST = 9
-SHOWN = 4000  # characters
 MOST_STARTED = 1000
 _STATUSES = {
     "predicted": ["low_confidence", "classified"],
@@ -54,7 +53,7 @@ class Answer(ViewRequest):
 
 
 class TypedClass(ViewRequest):
-    name: Name
+    typed: Name
 
 
 def next_batch(access: IndexAccess, asked: Queue) -> Reply:
@@ -139,7 +138,7 @@ def _item(access: IndexAccess, hit: Hit, correction: Correction | None) -> Reply
     labelling = Labelling.of(annotator, source, correction)
     has_own = labelling.origin in ("correction", "field")
     return {
-        "card": card(hit, fields, length=SHOWN),
+        "card": card(hit, fields, length=READ),
         "likeliest": [(it.code, it.probability) for it in ranked]
         or model.explain(text, title).posterior,  # an unclassified text may still lean somewhere
         "classes": annotator.meant(
@@ -165,7 +164,7 @@ def _codes(access: IndexAccess, labels: Sequence[str], held: Sequence[str] = ())
 
 def class_named(access: IndexAccess, asked: TypedClass) -> Reply:
     """The class that a typed name would be saved as, if it may be."""
-    if not (codes := _codes(access, [asked.name])):
+    if not (codes := _codes(access, [asked.typed])):
         raise ClassmarkError("A class needs a name. Type one.")
     return {"code": codes[0]}
 

@@ -10,7 +10,7 @@ CALLS = {
     "coverage": {},
     "class": {"code": "food"},
     "queue": {},
-    "class-name": {"name": "Food"},
+    "class-name": {"typed": "Food"},
     "shapes": {},
     "model": {},
     "rules": {},

@@ -96,7 +96,7 @@ function panel(question, desk, ...content) {
 function otherClass(index, desk, choose) {
   const topics = new Set(index.topics);
   const codes = () => index.codes.filter((code) => !topics.has(code)).concat(desk.startedIn(index));
-  const name = async (typed) => (await ask("class-name", { index: index.name, name: typed })).code;
+  const name = async (typed) => (await ask("class-name", { index: index.name, typed })).code;
   const attributes = { label: "Another class", placeholder: "Another class, by name", "data-main": true };
   return el(".row", el("kbd", "/"), classBox(index, { ...attributes, codes, choose, name }));
 }
