@@ -65,7 +65,7 @@ def most_instructive(model: Model, pool: Texts, met: Texts, classes: Sequence[st
     entries, rarity = _keywords([*pool.titles, *met.titles], [*pool.texts, *met.texts])
     is_offered = entries.texts < size
     taught = np.bincount(entries.keywords[~is_offered], minlength=len(rarity))
-    texts, keywords, weights = (column[is_offered] for column in entries)
+    texts, keywords, weights = _Entries._make(column[is_offered] for column in entries)
     own = weights * doubt[texts]
     worth = np.sqrt(weights) * rarity[keywords] * (np.bincount(keywords, own)[keywords] - own)
     # A weak model learns from any document, and a good one only from those that it doubts.
