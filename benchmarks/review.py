@@ -1,10 +1,11 @@
 """What 200 reviews teach, in the console's order and in others. A collection's own labels are the answers.
 
-The model starts from 5 labels a class. It is trained again only after the last review.
+The model starts from 5 labels a class. It is trained again only after the last review. The second table
+trains on the unlabelled documents too, both times, as `train --index` and the console do.
 """
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +16,8 @@ from benchmarks.harness import Bench, Record, columns
 from classmark.model.teaching import BATCH, Texts, most_instructive, pool_size
 
 COLLECTIONS = ("banking77", "20news", "clinc150", "reuters21578", "thucnews_zh")
-A_CLASS, REVIEWS, SEEDS = 5, 200, 10
+A_CLASS, REVIEWS = 5, 200
+SEEDS, SLOW_SEEDS = 10, 3
 
 
 @dataclass
@@ -24,6 +26,7 @@ class Session:
 
     records: Sequence[Record]
     seed: int
+    uses_unlabelled: bool = False
 
     @cached_property
     def start(self) -> list[int]:
@@ -37,8 +40,12 @@ class Session:
         return self.trained([])
 
     def trained(self, reviewed: list[int]) -> "classmark.Model":
+        labelled = dict.fromkeys(self.start + reviewed)
+        records = [self.records[place] for place in labelled]
+        if self.uses_unlabelled:
+            records += [it | {"labels": []} for place, it in enumerate(self.records) if place not in labelled]
         with warnings.catch_warnings(action="ignore"):
-            return classmark.train(*columns([self.records[place] for place in self.start + reviewed]))
+            return classmark.train(*columns(records))
 
     def texts(self, places: Sequence[int]) -> Texts:
         texts, _, titles = columns([self.records[place] for place in places])
@@ -95,21 +102,22 @@ def judged(model: "classmark.Model", test: Sequence[Record]) -> tuple[float, flo
     return float(np.mean(right)), float(result.confidence.mean())
 
 
+def _rows(bench: Bench, collection: str, seeds: int, uses_unlabelled: bool) -> Iterator[list[str]]:
+    records, test = bench.records(collection, "train"), bench.records(collection, "test")
+    sessions = [Session(records, seed, uses_unlabelled) for seed in range(1 if bench.quick else seeds)]
+    before, usual = np.array([judged(it.model, test)[0] for it in sessions]), None
+    for name, order in ORDERS.items():
+        figures = np.array([judged(it.trained(order(it)), test) for it in sessions])
+        gains, (accuracy, confidence) = 100 * (figures[:, 0] - before), figures.mean(axis=0)
+        usual = usual or gains.mean()
+        gain = f"{gains.mean():.1f} ± {gains.std() / np.sqrt(max(len(gains) - 1, 1)):.1f}"
+        shares = (f"{share:.1%}" for share in (before.mean(), accuracy, confidence))
+        yield [collection, name, *shares, gain, f"{gains.mean() / usual:.2f}"]
+
+
 def run(bench: Bench) -> None:
-    rows = []
-    for collection in COLLECTIONS:
-        records, test = bench.records(collection, "train"), bench.records(collection, "test")
-        sessions = [Session(records, seed) for seed in range(1 if bench.quick else SEEDS)]
-        before = np.array([judged(it.model, test)[0] for it in sessions])
-        after = {
-            name: np.array([judged(it.trained(order(it)), test) for it in sessions])
-            for name, order in ORDERS.items()
-        }
-        usual = (after["At random"][:, 0] - before).mean()
-        for name, figures in after.items():
-            gains, (accuracy, confidence) = 100 * (figures[:, 0] - before), figures.mean(axis=0)
-            gain = f"{gains.mean():.1f} ± {gains.std() / np.sqrt(max(len(gains) - 1, 1)):.1f}"
-            shares = (f"{share:.1%}" for share in (before.mean(), accuracy, confidence))
-            rows.append([collection, name, *shares, gain, f"{gains.mean() / (100 * usual):.2f}"])
     header = ["Collection", "Order", "Before", "After", "Confidence after", "Points gained", "Times random"]
-    bench.table(f"Accuracy after {REVIEWS} reviews, with the standard error over seeds", header, rows)
+    title = f"Accuracy after {REVIEWS} reviews, with the standard error over seeds"
+    bench.table(title, header, (row for it in COLLECTIONS for row in _rows(bench, it, SEEDS, False)))
+    slow = (row for it in COLLECTIONS[:2] for row in _rows(bench, it, SLOW_SEEDS, True))
+    bench.table("The same, learning from the unlabelled documents too", header, slow)
