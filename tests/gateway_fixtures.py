@@ -88,6 +88,14 @@ def send(url, method, target, body=None, headers=None, tls=None):
         connection.close()
 
 
+def until(condition):
+    deadline = time.monotonic() + 300  # a first run compiles kernels
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
+
+
 @pytest.fixture(scope="session")
 def gateway(node_url):
     with RunningGateway(node_url) as running:

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,16 +19,9 @@ from classmark.retrieval.routing.state import RoutingState
 from tests import corpus, routed
 from tests.app.console.driving import Console, call
 from tests.cluster import read_codes
+from tests.gateway_fixtures import until
 
 CHESS = ["bishop rook gambit", "the rook and pawn", "gambit of a pawn", "bishop takes pawn", "rook gambit"]
-
-
-def until(condition):
-    deadline = time.monotonic() + 300  # a first run compiles kernels
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return found
 
 
 def ended(url, index):

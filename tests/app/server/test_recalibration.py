@@ -4,7 +4,6 @@ import logging
 import os
 import re
 import signal
-import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +17,7 @@ from classmark.server.recalibration import Recalibration
 from tests.app.console.calls import CALLS
 from tests.app.gateway.guarded import Guarded
 from tests.app.gateway.samples import FOOD, bulk_of
-from tests.gateway_fixtures import send
+from tests.gateway_fixtures import send, until
 from tests.routed import SPACE, calibrate, fill, records, state_of
 
 UNNEEDED = r"sklearn|scipy|ir_measures|python_calamine|classmark\.files|classmark\.retrieval\.calibration"
@@ -35,14 +34,6 @@ def due(client, index, model):
     calibrate(client, index, sources=10)
     update_state(client, index, outdated, wait=False)
     return index
-
-
-def until(condition):
-    deadline = time.monotonic() + 300  # a first run compiles kernels
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
-    return found
 
 
 def test_workers_import_only_what_serving_needs(client, node_url, due, start_gateway):

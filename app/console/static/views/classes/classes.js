@@ -10,14 +10,7 @@ const MOST_FOUND = 100; // these are drawn again at every key
 export function showClasses(root, view) {
   const { index, params, change } = view;
   const coverage = el("section.panel.route", { "aria-label": "Coverage" });
-  const label = "Find a class";
-  const finder = el("input", {
-    type: "search",
-    value: params.find,
-    placeholder: label,
-    "aria-label": label,
-    "data-main": true,
-  });
+  const finder = classFinder("Find a class", view);
   const tree = el(".lines.taxonomy", { role: "group", "aria-label": "Classes", onkeydown: moveByArrows });
   const detail = el(".stack");
   const topics = new Set(index.topics);
@@ -67,12 +60,16 @@ export function showClasses(root, view) {
   loader(tree, view)("counts", {}, ({ counts }) => {
     const rows = outline(index, new Map(counts));
     drawTree(rows);
-    finder.addEventListener("input", () => {
-      change({ find: finder.value });
-      drawTree(rows);
-    });
+    finder.addEventListener("input", () => drawTree(rows));
     choose(params.class ?? rows.keys().next().value, false);
   });
+}
+
+/** A box whose text is kept in the URL. */
+export function classFinder(label, { params, change }) {
+  const oninput = ({ target }) => change({ find: target.value });
+  const attributes = { type: "search", value: params.find, placeholder: label, oninput };
+  return el("input", { ...attributes, "aria-label": label, "data-main": true });
 }
 
 /** Every code with its depth and count: children under their first parent, the largest first. */

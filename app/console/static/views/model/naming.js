@@ -3,6 +3,7 @@
 import { ask } from "../../api.js";
 import { count, el, fill, plural } from "../../dom.js";
 import { className, confirmed } from "../../parts.js";
+import { classFinder } from "../classes/classes.js";
 
 const [ALL_LISTED, FEW_LISTED] = [300, 50]; // of more classes, a few are drawn at every key
 
@@ -12,14 +13,7 @@ export function naming({ index, params, change, signal }, learned, submit) {
   const codes = index.codes.filter((code) => !topics.has(code));
   const plan = planner(index, learned);
   const draft = readDraft(index, params.names);
-  const label = "Find a class to rename";
-  const finder = el("input", {
-    type: "search",
-    value: params.find,
-    placeholder: label,
-    "aria-label": label,
-    "data-main": true,
-  });
+  const finder = classFinder("Find a class to rename", { params, change });
   const [list, summary] = [el(".names"), el("span.hint", { "aria-live": "polite" })];
   const make = el("button.primary", { onclick: () => submit(plan(draft)) }, "Make a candidate");
   const reset = el("button", { onclick: clear }, "Clear");
@@ -97,10 +91,7 @@ export function naming({ index, params, change, signal }, learned, submit) {
     update();
   }
 
-  finder.addEventListener("input", () => {
-    change({ find: finder.value });
-    drawList();
-  });
+  finder.addEventListener("input", drawList);
   drawList();
   // Sizes only help to choose, so the list does without them if they fail.
   ask("counts", { index: index.name }, signal).then(
