@@ -30,13 +30,22 @@ def tools():
     return prefix_with(["curl", "openssl>=3"]) / "bin"
 
 
+def _installed_chromium():
+    chosen = os.environ.get("CLASSMARK_TEST_CHROMIUM")
+    return chosen or next(filter(None, map(shutil.which, _CHROMIUM_NAMES)), None)
+
+
+def can_have_chromium():
+    """conda-forge has none, and Ubuntu's package only installs a snap."""
+    is_debian = shutil.which("apt-get") and platform.freedesktop_os_release()["ID"] == "debian"
+    return bool(_installed_chromium() or is_debian)
+
+
 def chromium():
-    """Its program, and the folders of the libraries that came with it. conda-forge has no Chromium."""
-    if chosen := os.environ.get("CLASSMARK_TEST_CHROMIUM"):
-        return shutil.which(chosen) or pytest.fail(f"CLASSMARK_TEST_CHROMIUM: {chosen} is no program."), []
-    if found := next(filter(None, map(shutil.which, _CHROMIUM_NAMES)), None):
-        return found, []
-    if not (shutil.which("apt-get") and platform.freedesktop_os_release()["ID"] == "debian"):
+    """Its program, and the folders of the libraries that came with it."""
+    if installed := _installed_chromium():
+        return shutil.which(installed) or pytest.fail(f"CLASSMARK_TEST_CHROMIUM: no program {installed}."), []
+    if not can_have_chromium():
         pytest.skip("Install Chromium or Chrome, and put it on PATH or name it in CLASSMARK_TEST_CHROMIUM.")
     root = _unpacked_from_debian("chromium-headless-shell", "chromium-common")  # they must lie side by side
     libraries = {library.parent for library in root.glob("**/lib/*-linux-*/**/*.so*")}

@@ -59,9 +59,14 @@ class Rules:
     class_places: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
+    def parse(cls, source: str, name: str = "The rule file") -> Self:
+        """Compile the text of a rule file. `name` says which, in errors."""
+        return cls.compile(source, name, hide=True)
+
+    @classmethod
     @_collector_paused()
-    def parse(cls, source: str, name: str = "The rule file", *, hide: bool = True) -> Self:
-        """Compile the text of a rule file. `name` says which, in errors. Without `hide`, all are visible."""
+    def compile(cls, source: str, name: str, *, hide: bool) -> Self:
+        """Without `hide`, hidden topics are reported too, for trying them."""
         file, builder = RuleFile(source, name), GraphBuilder()
         for topic_name in file.order:
             builder.define(topic_name, file.topics[topic_name].condition)

@@ -8,8 +8,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
 
-from xopen import xopen
-
 from classmark.engine.errors import ClassmarkError
 
 STANDARD_INPUT = "-"
@@ -29,6 +27,8 @@ def format_suffix(path: str | Path) -> str:
 @contextmanager
 def open_bytes(path: str) -> Iterator[io.BufferedReader]:
     """The file's content, decompressed. A failure at any point of reading becomes a ClassmarkError."""
+    from xopen import xopen  # a gateway decodes uploads with this module, and needs no decompressor
+
     name, file_path = name_of(path), Path(path)
     try:
         with ExitStack() as stack:

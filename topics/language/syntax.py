@@ -29,10 +29,16 @@ NAME = re.compile(r'(?:"([^"]+)"|([^"<>=]+))(?:([<>]=?)(\d+\.?\d*|\.\d+))?')
 NEAR = re.compile(r"NEAR(?:/([0-9]{1,9}))?")
 TYPOGRAPHY = str.maketrans("“”„（）", '"""()')  # as word processors and input methods type them
 END = ""
-# Input methods type the signs in full width too. Dropped as punctuation, they would leave a phrase.
-_SIGNS = {ord(sign) + 0xFEE0: ord(sign) for sign in "!&'*+,-/:;<=>?[\\]^{|}~"}
-_SIGNS |= str.maketrans(f"{COMMAS}؛【】〜", f"{',' * len(COMMAS)};[]~")
-_QUOTED_OR_NAMED = re.compile(r'("[^"]*"|(?<![^\s(])(?:topic|class)[:：](?:"[^"]*"|[^\s()"<>＜＞])*)')
+# Input methods type the signs in full width too. Dropped as punctuation, these would change a rule unseen.
+# Others are left alone, so that 注意：安全 and 为什么？ are phrases.
+_PLAIN = str.maketrans(f"؛；｜＆＊～－＋！／：{COMMAS}", ";;|&*~-+!/:" + "," * len(COMMAS))
+_SIGN = re.compile(
+    rf"""(?P<kept> "[^"]*" | (?<=topic[:：]|class[:：])[^\s()"]+ )  # a phrase, or a name
+    | [{COMMAS}؛；｜] | ＆＆
+    | (?<=[\w"])[＊～](?![^\s)])  # at a word's end
+    | (?<![^\s(])(?: [－＋！] | NEAR／ | [A-Za-z_][A-Za-z0-9_.]*+： )  # at its start""",
+    re.VERBOSE,
+)
 
 
 class ExpressionError(Exception):
@@ -54,13 +60,10 @@ def _typed(source: str) -> str:
 
 
 def with_plain_signs(source: str) -> str:
-    """Full-width signs as their ASCII twins, place for place. Phrases and names stay as they are."""
+    """Full-width signs that are meant as syntax become their ASCII twins, place for place."""
     if source.isascii():
         return source
-    pieces = _QUOTED_OR_NAMED.split(source.translate(TYPOGRAPHY))
-    pieces[::2] = [piece.translate(_SIGNS) for piece in pieces[::2]]
-    pieces[1::2] = [re.sub("^(topic|class)：", r"\1:", piece) for piece in pieces[1::2]]
-    return "".join(pieces)
+    return _SIGN.sub(lambda found: found["kept"] or found[0].translate(_PLAIN), source.translate(TYPOGRAPHY))
 
 
 def offset_of(token: int, source: str) -> int:

@@ -1,21 +1,23 @@
 """A rule file from what a model keeps of one. It means the same, but has lost its comments and layout."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import yaml
 
 from classmark.topics.language.expressions import WEIGHT_UNIT, Definition
+from classmark.topics.language.syntax import PREFIX, TOKEN, TYPOGRAPHY, with_plain_signs
 
 
 def topic_entry(definition: Definition, hidden: bool, force: Sequence[str], veto: Sequence[str]) -> object:
     """What stands after a topic's name, with no setting that it need not have."""
     weights: Counter[str] = Counter()
     for rule, weight in zip(definition.evidence, definition.weights, strict=True):
-        weights[_on_one_line(rule)] += weight  # a plain list may repeat a rule, and a mapping may not
+        weights[_as_written(rule)] += weight  # a plain list may repeat a rule, and a mapping may not
     settings = {
-        "when": _one_or_list([*map(_on_one_line, definition.when)]),
+        "when": _one_or_list([*map(_as_written, definition.when)]),
         "evidence": {rule: _number(weight) for rule, weight in weights.items()},
         "hidden": hidden,
         "force": _one_or_list(force),
@@ -32,8 +34,18 @@ def rule_file(language: str, entries: Mapping[str, object]) -> str:
     return yaml.safe_dump(content, sort_keys=False, allow_unicode=True, width=math.inf)
 
 
-def _on_one_line(rule: str) -> str:
-    return " ".join(rule.splitlines()).strip()
+def _as_written(rule: str) -> str:
+    """On one line. To the release that built a model, full-width signs may have been mere punctuation."""
+    rule = " ".join(rule.splitlines()).strip()
+    return rule if rule.isascii() else TOKEN.sub(_quoted_if_need_be, rule.translate(TYPOGRAPHY))
+
+
+def _quoted_if_need_be(token: re.Match[str]) -> str:
+    if with_plain_signs(token[1]) == token[1]:
+        return token[0]
+    prefix = PREFIX.fullmatch(token[1])
+    word = prefix[3] if prefix else token[1]
+    return f'{token[0].removesuffix(word)}"{word}"'
 
 
 def _one_or_list(texts: Sequence[str]) -> str | list[str]:

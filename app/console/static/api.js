@@ -18,9 +18,8 @@ const REASONS = {
 // The gateway's own words for these hold the system's error, which is for programs and logs.
 const OUTAGES = {
   classmark_cluster_unreachable_exception:
-    "The gateway cannot reach it. Check that it is running: `classmark cluster up` starts a local one.",
-  classmark_cluster_lost_exception:
-    "It broke off its answer, perhaps after doing what was asked. Check its health.",
+    "The gateway cannot reach the cluster. Check that it is running: `classmark cluster up` starts a local one.",
+  classmark_cluster_lost_exception: "The cluster broke off its answer. Check its health.",
 };
 
 class Failure extends Error {

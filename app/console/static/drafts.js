@@ -1,5 +1,5 @@
 // What people type. Each keystroke is stored in the browser, and a draft is never replaced, only joined by
-// another. The one way to lose a draft is to answer a question.
+// another. It goes when someone answers a question, or in `sessionStorage` when the tab is closed.
 
 import { el, moment, refill } from "./dom.js";
 import { confirmed, menu } from "./parts.js";
@@ -11,6 +11,7 @@ addEventListener("beforeunload", (event) => unstored.size && event.preventDefaul
 
 export class Drafts {
   #id = null;
+  #borrowed = null;
   #view;
   #prefix;
   #settings;
@@ -37,12 +38,14 @@ export class Drafts {
       params.draft ? one.id === params.draft : !bringsOwn && one.index === index.name;
     const found = this.#all().find(isWanted);
     this.isAbsent = Boolean(params.draft && !found && !bringsOwn);
-    this.#id = found?.id ?? null; // the id in another's link is not taken over, so their next link opens too
-    change({ draft: this.#id });
+    // Editing copies the draft of another index, as it does the one in another person's link.
+    this.#borrowed = found && found.index !== index.name ? found : null;
+    this.#id = (!this.#borrowed && found?.id) || null;
+    change({ draft: found?.id });
     return found?.content;
   }
 
-  /** Store the open draft, which begins with the first edit. Without a `name` it keeps the one it has. */
+  /** Store the open draft, which begins with the first edit. The menu shows `name`, or its file's. */
   save(content, name) {
     const isNew = !this.#id;
     this.#id ??= newId();
@@ -61,7 +64,7 @@ export class Drafts {
 
   /** Something else is shown now, so the next edit begins another draft. */
   leave() {
-    this.#id = null;
+    this.#id = this.#borrowed = null;
     this.draw();
   }
 
@@ -70,7 +73,7 @@ export class Drafts {
     const all = this.#all();
     if (!all.some(({ id }) => id === this.#id)) this.#id = null; // discarded in another tab
     const entries = [
-      ...(this.#id ? [] : [[unedited(), null]]),
+      ...(this.#id ? [] : [[this.#borrowed ? `A copy of ${this.#label(this.#borrowed)}` : unedited(), null]]),
       ...all.map((one) => [this.#label(one), { draft: one.id }]),
       ...starts.filter(([text]) => this.#id || text !== unedited()),
     ];

@@ -90,14 +90,15 @@ export function verdict(index, stored) {
 }
 
 export function documentCard(index, card, flag = null) {
-  const heading = card.title.length ? marked(card.title) : card.id;
+  const id = el("bdi.id", card.id);
+  const heading = card.title.length ? marked(card.title) : id;
   const address = index.link("explain", { doc: card.id, within: card.index !== index.name && card.index });
   const link = { href: address, title: "Explain this document", dir: "auto" };
   return el(
     "li.card",
     el(".row.spread", el("a.card-title", link, heading), flag),
     card.text.length > 0 && el("p.excerpt", { dir: "auto" }, marked(card.text)),
-    el(".row", verdict(index, card.stored), el("bdi.id", card.id)),
+    el(".row", verdict(index, card.stored), card.title.length > 0 && id),
   );
 }
 

@@ -72,7 +72,7 @@ def try_rules(access: IndexAccess, asked: Draft) -> Reply:
     rules = Rules.parse(asked.rules, "Rules")
     model, visible = Model(access.model.classifier, rules), set(rules.topics)  # refused as `train` would
     if len(visible) < len(rules.definitions):  # a building block needs trying too
-        rules = Rules.parse(asked.rules, "Rules", hide=False)
+        rules = Rules.compile(asked.rules, "Rules", hide=False)
         model = Model(access.model.classifier, rules)
     hits, total = _sample(access, asked, [*access.paths, *model.fields])
     sources = [hit.get("_source", {}) for hit in hits]

@@ -1,7 +1,7 @@
 """Browsers and one gateway, in front of a cluster that checks credentials and records who asked what.
 
-A test runs in Chromium, which costs less, and one marked `both_browsers` in Firefox too. With
-CLASSMARK_TEST_BROWSERS=chromium,firefox or one of the two, every test runs in just those.
+A test runs in Chromium, which costs less, or in Firefox where there is none. One marked `both_browsers` runs
+in both. With CLASSMARK_TEST_BROWSERS=chromium,firefox or one of the two, every test runs in just those.
 """
 
 import os
@@ -16,6 +16,7 @@ from tests.app.console.driving import Console
 from tests.app.gateway.guarded import OWN_ENVIRONMENT, Guarded
 from tests.browser import BROWSERS, browsers
 from tests.gateway_fixtures import RunningGateway
+from tests.programs import can_have_chromium
 
 expect.set_options(timeout=90_000)  # a first request may compile kernels
 
@@ -26,7 +27,8 @@ def pytest_configure(config):
 
 def pytest_generate_tests(metafunc):
     if "browser_name" in metafunc.fixturenames:
-        usual = list(BROWSERS) if metafunc.definition.get_closest_marker("both_browsers") else ["chromium"]
+        one = "chromium" if can_have_chromium() else "firefox"
+        usual = list(BROWSERS) if metafunc.definition.get_closest_marker("both_browsers") else [one]
         chosen = os.environ.get("CLASSMARK_TEST_BROWSERS")
         metafunc.parametrize("browser_name", chosen.split(",") if chosen else usual)
 

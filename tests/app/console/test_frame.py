@@ -115,7 +115,7 @@ def test_cluster_down_is_said_and_trying_again_recovers(console, cluster, librar
     cluster.script[f"/{library}/_search"] = [HANG_UP] * 100
     page.get_by_label("Query").fill("comet")
     expect(page.get_by_role("alert")).to_contain_text("The cluster is not answering")
-    expect(page.get_by_role("alert")).to_contain_text("It broke off its answer")
+    expect(page.get_by_role("alert")).to_contain_text("broke off its answer")
     cluster.reset()
     refused = {"error": own_error("cluster_unreachable", "Cannot reach the cluster: [Errno 111] Refused")}
     cluster.script[f"/{library}/_search"] = [(503, {}, json.dumps(refused).encode())] * 100

@@ -68,6 +68,7 @@ def test_draft_outlasts_all_but_a_question(console, console_url, library, attach
     page.get_by_label("Index").select_option(attached)
     expect(page.get_by_text("No documents yet")).to_be_visible()
     expect(editor).to_have_value(long)
+    editor.fill("topics:\n  elsewhere: keel")  # which leaves the first index's draft as it is
 
     console.open("topics", index=library, **{"class": "food"})  # where "Write a rule" leads
     assert "my-topic" in editor.input_value()
@@ -82,7 +83,7 @@ def test_draft_outlasts_all_but_a_question(console, console_url, library, attach
 
     page.get_by_role("button", name="Discard").click()
     page.keyboard.press("Escape")
-    expect(drafts.locator("option")).to_contain_text(["mine.yaml", "boats"])
+    expect(drafts.locator("option")).to_contain_text(["mine.yaml", "elsewhere", "boats"])
     page.get_by_role("button", name="Discard").click()
     page.get_by_role("dialog").get_by_role("button", name="Discard").click()
     expect(editor).to_have_value(long)

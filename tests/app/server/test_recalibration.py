@@ -20,7 +20,10 @@ from tests.app.gateway.samples import FOOD, bulk_of
 from tests.gateway_fixtures import send, until
 from tests.routed import SPACE, calibrate, fill, records, state_of
 
-UNNEEDED = r"sklearn|scipy|ir_measures|python_calamine|classmark\.files|classmark\.retrieval\.calibration"
+UNNEEDED = (
+    r"sklearn|scipy|ir_measures|python_calamine|xopen|classmark\.retrieval\.calibration"
+    r"|classmark\.files\.(?!opening$|rules$)"  # the console decodes rule files with those two
+)
 
 
 @pytest.fixture

@@ -122,7 +122,7 @@ function inIndex(index, stored, decision, hueOf) {
 }
 
 function draw(index, { decision, reading, evidence }, stored) {
-  const hueOf = reading ? huesOf(decision, reading) : (code) => index.hueOf(code);
+  const hueOf = reading ? huesOf(index, decision, reading) : (code) => index.hueOf(code);
   const { primary, secondary, codes, confidence, magnitude, status } = decision;
   const others = codes.filter((code) => code !== primary);
   const figures = el(

@@ -4,15 +4,27 @@ import { count, el, fill, plural, svg } from "../../dom.js";
 import { className, tint } from "../../parts.js";
 
 // A model may have thousands of classes, and an eye tells about five colours apart.
-const HUES = [180, 45, 275, 345, 115];
+const MOST_COLOURS = 5;
+const LEAST_APART = 40; // degrees of hue
+const SPARE_HUES = Array.from({ length: 24 }, (_, step) => 15 * step);
 
-/** A hue for each of the classes that matter most in this text, and null for the rest. */
-export function huesOf({ primary, secondary }, { steps, posterior }) {
+/** For the classes that matter most in this text, their usual hue unless that is too near another. Else null. */
+export function huesOf(index, { primary, secondary }, { steps, posterior }) {
   const support = new Map();
   for (const { supports, strength } of steps) support.set(supports, (support.get(supports) ?? 0) + strength);
   const strongest = [...support].sort((a, b) => b[1] - a[1]).map(([code]) => code);
   const codes = [...new Set([primary, secondary, posterior[1]?.[0], ...strongest].filter(Boolean))];
-  return (code) => HUES[codes.indexOf(code)] ?? null;
+  const hues = new Map();
+  const room = (hue) =>
+    Math.min(...[...hues.values()].map((taken) => 180 - Math.abs(180 - Math.abs(hue - taken))));
+  for (const code of codes.slice(0, MOST_COLOURS)) {
+    const usual = index.hueOf(code);
+    hues.set(
+      code,
+      room(usual) >= LEAST_APART ? usual : SPARE_HUES.reduce((a, b) => (room(b) > room(a) ? b : a)),
+    );
+  }
+  return (code) => hues.get(code) ?? null;
 }
 
 export function drawReading(index, reading, hueOf) {
@@ -81,7 +93,7 @@ export function drawReading(index, reading, hueOf) {
   point(last);
 
   const supported = [...new Set(steps.map((step) => step.supports))];
-  const legend = HUES.flatMap((hue) => supported.filter((code) => hueOf(code) === hue)).map(name);
+  const legend = supported.filter((code) => hueOf(code) !== null).map(name);
   const others = legend.length < supported.length && el("span.class-name", tint(null), "others");
   return el(
     "section.panel",
