@@ -1,6 +1,7 @@
 """Reading back the documents that people labelled, for training."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from classmark.mappings.cluster.paging import all_hits, any_of_ids
 from classmark.mappings.document.layout import STATUS
 from classmark.mappings.document.sources import Source, SourceFields, top_level_keys
 from classmark.mappings.document.stored import LABELLED, Annotator
+from classmark.model.model import Model
 
 DEFAULT_LABEL_FIELDS = ("labels", "label")
 
@@ -34,6 +36,7 @@ class LabelledHit:
     text: str
     labels: list[str]
     title: str
+    index: str
     source: Source = field(compare=False)
 
 
@@ -91,7 +94,9 @@ def labelled_hits(
             candidates = [fields.label] if fields.label else default_fields
             mapped = _mapped(client, concrete, candidates) if candidates else None
             annotator = Annotator(
-                None, replace(fields, label=fields.label or mapped), catalog.corrections(concrete)
+                _merging(catalog, concrete),
+                replace(fields, label=fields.label or mapped),
+                catalog.corrections(concrete),
             )
             wanted: list[Any] = [{"term": {STATUS: LABELLED}}, any_of_ids(list(annotator.corrections))]
             if annotator.fields.label:
@@ -105,7 +110,15 @@ def labelled_hits(
                 if labels := annotator.person_labels(source, hit["_id"])[0]:
                     (text,), (title,) = fields.texts([source]), fields.titles([source])
                     rest = {key: source[key] for key in kept & source.keys()}
-                    yield LabelledHit(hit["_id"], text, list(labels), title, rest)
+                    yield LabelledHit(hit["_id"], text, list(labels), title, concrete.name, rest)
+
+
+def _merging(catalog: Catalog, index: Index) -> Model | None:
+    """The attached model if classes were merged in it, since labels may still name those that went."""
+    with suppress(ClassmarkError):  # training again is the remedy for a model that is lost
+        if index.binding and (model := catalog.model(index.binding.model)).taxonomy.replaced:
+            return model
+    return None
 
 
 def _mapped(client: OpenSearch, index: Index, candidates: Sequence[str]) -> str | None:

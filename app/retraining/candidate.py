@@ -1,18 +1,22 @@
 """From an index's labels to a model that might replace its own, with an account of how the two differ."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
 from opensearchpy import OpenSearch
 
 from classmark.engine.errors import ClassmarkError
+from classmark.engine.fitted.features import READ_LIMIT
 from classmark.engine.result import CLASSIFIED
 from classmark.evaluation.classifier.succession import Changed, Succession, compare_successor
 from classmark.ingest.labelled import LabelledHit, labelled_hits
 from classmark.ingest.sampling import sample_index
 from classmark.mappings.binding.binding import Binding, read_bindings
+from classmark.mappings.binding.corrections import read_draws
 from classmark.mappings.binding.fields import Named
+from classmark.mappings.binding.indices import Index, find_indices
 from classmark.mappings.cluster.store import get_model
 from classmark.mappings.document.sources import field_columns
 from classmark.model.documents import Documents
@@ -21,11 +25,11 @@ from classmark.model.model import Model
 from classmark.model.recipe import fingerprints
 from classmark.model.retraining.renaming import revised_taxonomy
 from classmark.model.retraining.retrainer import Retrainer, Way
+from classmark.retraining.scope import out_of_scope
 from classmark.retraining.steps import Show, Step, progress_shown
 
 MOST_LABELS, MOST_CHARACTERS = 100_000, 200_000_000
 SAMPLE = 20_000  # unlabelled documents
-READ = 16_384  # characters of each, which is all that the default method reads
 _WATCHED = 2000  # of a sample: kept out of training, to show what changes in the rest of the index
 _EXAMPLES, _LISTED = 12, 100
 
@@ -38,6 +42,7 @@ class Effect:
     moved: int  # to another primary class
     sure_before: int
     sure_after: int
+    taken: dict[str, int]  # by each new class that is listed
 
 
 @dataclass(frozen=True)
@@ -49,8 +54,9 @@ class Training:
     missing: int  # labelled documents that the old model learned from, and that the index lacks
     stand_ins: int
     comparison: Succession | None  # with only a few of its `changed`
-    example_ids: list[str]  # beside those
+    examples: list[tuple[str, str]]  # the index and id of each of those
     effect: Effect | None
+    uses: dict[str, int]  # the labels of each new class that is listed
 
 
 @dataclass(frozen=True)
@@ -77,13 +83,16 @@ def make_candidate(
     show: Show = lambda _: None,
 ) -> tuple[Model, Candidate]:
     """With `names` alone, nothing is trained. `replaces` is the model that all of `index` must have."""
-    binding, old = _binding(client, index, replaces), get_model(client, replaces)
+    bindings, indices = read_bindings(client, index), find_indices(client, index)
+    if obstacle := out_of_scope(index, indices, replaces):
+        raise ClassmarkError(obstacle)
+    binding, old = bindings[max(bindings)], get_model(client, replaces)
     taxonomy = revised_taxonomy(old, names, merges)
     if names and not merges:
         return (model := old.with_taxonomy(taxonomy)), _account(old, model, [])
     show(Step("Reading the labelled documents"))
     hits = _labelled(client, index, binding, old, notes := list[str]())
-    read = class_reader(old.classes)  # a label field's own spelling, as the gateway reads it
+    read = _reader(old)
     labels = [[code for label in hit.labels for code in read(label)] for hit in hits]
     labelled = Documents([it.text for it in hits], [it.title for it in hits], labels)
     show(Step("Reading a sample of the other documents"))
@@ -94,8 +103,11 @@ def make_candidate(
     if model.id == old.id:
         raise ClassmarkError("The attached model has learned all of these labels already. Label some more.")
     columns = field_columns([it.source for it in hits], old.fields)
-    comparison = compare_successor(old, retrainer, columns, progress_shown(show))
+    at_random = _drawn_at_random(client, indices, hits)
+    comparison = compare_successor(old, retrainer, columns, at_random, progress_shown(show))
     examples = _examples(comparison.changed) if comparison else []
+    account = _account(old, model, notes)
+    uses = Counter(code for codes in retrainer.labelled.labels for code in codes)
     training = Training(
         way=retrainer.way,
         labelled=len(labelled),
@@ -104,20 +116,21 @@ def make_candidate(
         missing=retrainer.missing,
         stand_ins=len(retrainer.stand_ins),
         comparison=comparison and replace(comparison, changed=examples),
-        example_ids=[hits[it.row].id for it in examples],
-        effect=_effect(old, model, watched) if watched else None,
+        examples=[(hits[it.row].index, hits[it.row].id) for it in examples],
+        effect=_effect(old, model, watched, account.gained) if watched else None,
+        uses={code: uses[code] for code in account.gained},
     )
-    return model, replace(_account(old, model, notes), training=training)
+    return model, replace(account, training=training)
 
 
-def _binding(client: OpenSearch, index: str, model: str) -> Binding:
-    bindings = read_bindings(client, index)
-    if others := [name for name, binding in bindings.items() if binding.model != model]:
-        raise ClassmarkError(
-            f'"{others[0]}" has another model than the one that you saw. Load the page again. '
-            "If that is so of one index among several, open and retrain each by itself."
-        )
-    return bindings[max(bindings)]
+def _drawn_at_random(client: OpenSearch, indices: Iterable[Index], hits: Sequence[LabelledHit]) -> list[int]:
+    draws = {it.name: read_draws(client, it.correction_set) for it in indices if it.correction_set}
+    return [row for row, it in enumerate(hits) if draws.get(it.index, {}).get(it.id) == "random"]
+
+
+def _reader(model: Model) -> Callable[[str], list[str]]:
+    """Of a label field's own spelling, as the gateway reads it."""
+    return class_reader({*model.classes, *model.taxonomy.replaced})
 
 
 def _labelled(
@@ -125,7 +138,7 @@ def _labelled(
 ) -> list[LabelledHit]:
     """As `train --index` reads them, unless a field that merely has the usual name holds another scheme."""
     hits = sorted(_within_limits(labelled_hits(client, index, Named(), old.fields)))
-    read, taxonomy = class_reader(old.classes), old.taxonomy
+    read, taxonomy = _reader(old), old.taxonomy
     fitting = sum(taxonomy.meant_by(read(it.labels[0])[0])[0] in taxonomy.known for it in hits)
     if binding.fields.label or 2 * fitting >= len(hits):
         return hits
@@ -157,7 +170,7 @@ def _unlabelled(
     known = set(fingerprints(labelled.texts, labelled.titles).tolist())
     sampled, share = sample_index(client, index, binding.fields, SAMPLE // 2)
     found = {
-        int(fingerprints([text], [title])[0]): (text[:READ], title[:READ])
+        int(fingerprints([text], [title])[0]): (text[:READ_LIMIT], title[:READ_LIMIT])
         for text, title in sampled
         if text or title
     }
@@ -179,12 +192,13 @@ def _examples(changed: Sequence[Changed]) -> list[Changed]:
     return sorted(taken, key=lambda it: (not it.gain, -it.gain))
 
 
-def _effect(old: Model, model: Model, watched: Documents) -> Effect:
+def _effect(old: Model, model: Model, watched: Documents, gained: Sequence[str]) -> Effect:
     before, after = (it.classify(watched.texts, watched.titles) for it in (old, model))
     merged = [code and model.taxonomy.meant_by(code)[0] for code in before.primary]
-    sure = (int((it.decisions["status"] == CLASSIFIED).sum()) for it in (before, after))
+    moved = sum(was != now for was, now in zip(merged, after.primary, strict=True))
+    was_sure, is_sure = (int((it.decisions["status"] == CLASSIFIED).sum()) for it in (before, after))
     return Effect(
-        len(watched), sum(was != now for was, now in zip(merged, after.primary, strict=True)), *sure
+        len(watched), moved, was_sure, is_sure, {code: after.primary.count(code) for code in gained}
     )
 
 

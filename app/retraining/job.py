@@ -5,11 +5,12 @@ Every change to the record is conditional, so of two who want it at once, one is
 
 import secrets
 import time
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal, Self
 
 import msgspec
 from msgspec.structs import replace
-from opensearchpy import ConflictError, OpenSearch
+from opensearchpy import AuthorizationException, ConflictError, OpenSearch
 
 from classmark.engine.errors import ClassmarkError
 from classmark.mappings.cluster.store import STORE_INDEX, Record, delete_blob, read_record, replace_record
@@ -26,6 +27,7 @@ class Job(msgspec.Struct, frozen=True):
     replaces: str  # the model that was attached then
     names: dict[str, str]
     merges: dict[str, str]
+    labels: int = 0  # that the index had then
     state: Literal["training", "ready", "attaching", "done", "failed"] = "training"
     step: Step = Step()
     run: str = ""  # only the process that was given this may report
@@ -44,11 +46,36 @@ class Job(msgspec.Struct, frozen=True):
         )
 
 
+def may_write_jobs(client: OpenSearch) -> bool:
+    """Asks for a delete that can never take place."""
+    params = {"if_seq_no": 0, "if_primary_term": 1, "ignore": (404, 409)}
+    try:
+        client.delete(index=STORE_INDEX, id="retraining:none", params=params)
+    except AuthorizationException:
+        return False
+    return True
+
+
 class Jobs:
     """Of the index with this uuid, as `client` may read and change them."""
 
     def __init__(self, client: OpenSearch, uuid: str) -> None:
         self.client, self.uuid, self._key = client, uuid, f"retraining:{uuid}"
+
+    @classmethod
+    def among(cls, client: OpenSearch, uuids: Sequence[str]) -> Self:
+        """Those of the index that has a job, above all an open one, or else of the first.
+
+        So a job stays in sight when its alias or data stream rolls over.
+        """
+        every = [cls(client, uuid) for uuid in uuids]
+        if len(every) == 1:
+            return every[0]
+        body, params = {"ids": [it._key for it in every]}, {"_source": "false"}
+        records = client.mget(index=STORE_INDEX, body=body, params=params)["docs"]
+        held = [it for it, record in zip(every, records, strict=True) if record.get("found")]
+        still_open = (it for it in held if (job := it.current()) and job.state not in ("done", "failed"))
+        return next(still_open, (held or every)[0])
 
     def candidate_name(self, job: Job) -> str:
         return f"candidate:{self.uuid}:{job.id}"
@@ -56,14 +83,18 @@ class Jobs:
     def current(self) -> Job | None:
         return self._read()[0]
 
-    def begin(self, index: str, model: str, names: dict[str, str], merges: dict[str, str]) -> Job:
+    def begin(
+        self, index: str, model: str, names: dict[str, str], merges: dict[str, str], labels: int
+    ) -> Job:
         """In place of one that is done or has failed."""
         earlier, held = self._read()
         if earlier and earlier.is_running:
             raise ClassmarkError(f'A job is running on "{earlier.index}" already. Wait for it to end.')
         if earlier and earlier.state == "ready":
             raise ClassmarkError("A candidate is waiting. Attach or discard it first.")
-        job = self._write(held, Job(secrets.token_hex(8), index, model, names, merges).running("training"))
+        job = self._write(
+            held, Job(secrets.token_hex(8), index, model, names, merges, labels).running("training")
+        )
         if earlier:
             delete_blob(self.client, self.candidate_name(earlier))
         return job

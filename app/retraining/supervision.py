@@ -7,9 +7,11 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -17,7 +19,7 @@ from classmark.engine.errors import ClassmarkError
 from classmark.mappings.cluster.connection import address_of, cluster_errors
 from classmark.mappings.cluster.relayed import Send, client_through
 from classmark.mappings.cluster.store import delete_blob, put_blob
-from classmark.retraining.job import Job, Jobs
+from classmark.retraining.job import LAPSE_SECONDS, Job, Jobs
 
 REPORT_SECONDS = 0.5
 _CHILD = "classmark.retraining.work"
@@ -25,9 +27,12 @@ _SECRETS = ("CLASSMARK_", "AWS_")  # the gateway's own credentials are in such v
 
 
 class Supervision:
-    def __init__(self, job: Job, uuid: str, send: Send, address: str) -> None:
-        """`send` must outlast the request that starts the job, and answer a lost cluster with a status."""
-        self._job, self._send = job, send
+    def __init__(self, job: Job, uuid: str, send: Send, address: str, folder: Path | None) -> None:
+        """`send` must outlast the request that starts the job, and answer a lost cluster with a status.
+
+        Jobs that have the same `folder`, as a gateway's have, take turns at training.
+        """
+        self._job, self._send, self._folder = job, send, folder
         self._jobs = Jobs(client_through(send, address), uuid)
         self._ended = threading.Event()
 
@@ -67,7 +72,7 @@ class Supervision:
     def _serve(self, child: Connection) -> Job:
         """Returns the job as it has ended."""
         client = self._jobs.client
-        child.send((self._job, self._jobs.candidate_name(self._job), address_of(client)))
+        child.send((self._job, self._jobs.candidate_name(self._job), address_of(client), self._folder))
         while True:
             match child.recv():
                 case "request", request:
@@ -93,9 +98,12 @@ class Supervision:
                     return
 
     def _end(self, job: Job) -> None:
-        """If the cluster cannot be told, the job lapses."""
-        with suppress(ClassmarkError), cluster_errors(self._jobs.client):
-            self._jobs.report(job)
-            now = self._jobs.current()
-            if not now or now.id != job.id or now.state == "done":
-                delete_blob(self._jobs.client, self._jobs.candidate_name(job))
+        """If the cluster cannot be told in time, the job lapses."""
+        for _ in range(round(LAPSE_SECONDS / REPORT_SECONDS)):
+            with suppress(ClassmarkError), cluster_errors(self._jobs.client):
+                self._jobs.report(job)
+                now = self._jobs.current()
+                if not now or now.id != job.id or now.state == "done":
+                    delete_blob(self._jobs.client, self._jobs.candidate_name(job))
+                return
+            time.sleep(REPORT_SECONDS)

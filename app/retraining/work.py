@@ -1,10 +1,12 @@
 """The child process of a job. It reaches the cluster, and tells of its progress, through its worker."""
 
+import fcntl
 import os
 import sys
 import threading
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 from queue import SimpleQueue
 
 import msgspec
@@ -46,6 +48,14 @@ class _Worker:
             return self._replies.get()
 
 
+def _take_turn(folder: Path, worker: _Worker) -> None:
+    """Several at once could take the gateway's memory. The lock lasts as long as this process."""
+    worker.show(Step("Waiting for another index's job"))
+    with suppress(OSError):  # a file system may have no locks
+        fcntl.flock(os.open(folder / "training.lock", os.O_CREAT | os.O_RDWR, 0o600), fcntl.LOCK_EX)
+    worker.show(Step())
+
+
 def _work(client: OpenSearch, job: Job, blob: str, worker: _Worker) -> None:
     if job.state == "training":
         from classmark.retraining.candidate import make_candidate
@@ -64,8 +74,10 @@ def _work(client: OpenSearch, job: Job, blob: str, worker: _Worker) -> None:
 def _main() -> None:
     os.nice(_NICENESS)
     pipe = Connection(int(sys.argv[1]))
-    job, blob, address = pipe.recv()
+    job, blob, address, folder = pipe.recv()
     worker = _Worker(pipe)
+    if folder and job.state == "training":
+        _take_turn(folder, worker)
     client = client_through(worker.send, address)
     try:
         with cluster_errors(client):

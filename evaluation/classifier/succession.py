@@ -1,10 +1,12 @@
 """Whether a retrained model does better than the one before it, on labels that neither learned."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.progress import Progress, unwatched
@@ -13,6 +15,7 @@ from classmark.evaluation.classifier.cross_validation import deal
 from classmark.evaluation.classifier.evaluate import mcnemar
 from classmark.evaluation.classifier.predictions import LabelledSet
 from classmark.model.model import Model
+from classmark.model.provenance import LEAST_MEASURING
 from classmark.model.retraining.retrainer import Retrainer
 from classmark.topics.columns import Columns
 
@@ -31,7 +34,7 @@ class Changed:
 
 
 @dataclass(frozen=True)
-class Succession:
+class Tally:
     judged: int
     right_before: int
     right_after: int
@@ -39,15 +42,32 @@ class Succession:
     lost: int
     p_value: float
     is_beyond_chance: bool
+
+    @classmethod
+    def of(cls, was_right: NDArray[np.bool_], is_right: NDArray[np.bool_]) -> Self:
+        gained, lost, p_value = mcnemar(is_right, was_right)
+        counts = len(was_right), int(was_right.sum()), int(is_right.sum())
+        return cls(*counts, gained, lost, p_value, p_value < _SIGNIFICANT)
+
+
+@dataclass(frozen=True)
+class Succession:
+    overall: Tally
+    at_random: Tally | None  # of the labels that speak for the whole collection, if there are enough
     changed: list[Changed]
 
 
 def compare_successor(
-    old: Model, retrainer: Retrainer, fields: Columns, progress: Progress = unwatched
+    old: Model,
+    retrainer: Retrainer,
+    fields: Columns,
+    at_random: Collection[int] = (),
+    progress: Progress = unwatched,
 ) -> Succession | None:
     """The labels that are new to `old` are hidden a fold at a time, from a trial of the successor.
 
-    `fields` has the labelled documents' columns for rules. None if too few are new to hide any.
+    `fields` has the labelled documents' columns for rules, and `at_random` the rows of those that were
+    drawn at random. None if too few are new to hide any.
     """
     labelled = retrainer.labelled
     has_class = [any(not it.startswith(NEGATION) for it in some) for some in labelled.labels]
@@ -76,7 +96,6 @@ def compare_successor(
     if not outcomes:
         return None
     was_right, is_right = np.array([(before in it, after in it) for _, it, before, after in outcomes]).T
-    gained, lost, p_value = mcnemar(is_right, was_right)
     changed = [
         Changed(row, after if after and after in labels else labels[0], before, after, gain)
         for (row, labels, before, after), gain in zip(
@@ -84,5 +103,6 @@ def compare_successor(
         )
         if before != after
     ]
-    counts = len(outcomes), int(was_right.sum()), int(is_right.sum())
-    return Succession(*counts, gained, lost, p_value, p_value < _SIGNIFICANT, changed)
+    is_fair = np.isin([it[0] for it in outcomes], list(at_random))
+    fair = Tally.of(was_right[is_fair], is_right[is_fair]) if is_fair.sum() >= LEAST_MEASURING else None
+    return Succession(Tally.of(was_right, is_right), fair, changed)

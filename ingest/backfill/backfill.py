@@ -154,9 +154,8 @@ class _Rounds:
             self._checked[index.uuid] = time.monotonic()
         method = choose_method(index.name, description, raise_versions=self.raise_versions)
         is_guessing = method is Method.KEEP_VERSION and not self.keep_versions
-        write_back = WriteBack(
-            client, index.name, method, VersionCheck(client, description) if is_guessing else None
-        )
+        version_check = VersionCheck(client, description) if is_guessing else None
+        write_back = WriteBack(client, index.name, method, version_check, index.correction_set)
         sweep = Sweep(client, index.name, description["settings"]["index"])
         yield from sweep_once(self.catalog, index, sweep, write_back, self._checkpoint(index), self.pace)
 

@@ -8,7 +8,7 @@ conflicts with any newer write, just after a real-time check that it has not cha
 import re
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import accumulate
 
@@ -19,6 +19,7 @@ from classmark.ingest.backfill.sweep import Hit, read_now
 from classmark.ingest.bulk.batches import bulk_item, send, send_once, until_accepted
 from classmark.ingest.bulk.outcomes import CONFLICT, Outcome
 from classmark.ingest.bulk.splice import append, splice
+from classmark.mappings.binding.corrections import find_corrections
 from classmark.mappings.binding.indices import Description
 from classmark.mappings.cluster.connection import details_of, reason_of
 from classmark.mappings.cluster.store import get_blob, put_blob
@@ -172,12 +173,13 @@ class WriteBack:
     method: Method
     version_check: VersionCheck | None = None
     """Stops a write at the same version where versions are seen to be external."""
+    correction_set: str | None = None
 
     def bring_up_to_date(self, annotator: Annotator, hits: list[Hit]) -> Rewritten:
         """Write the stale among these documents. One that has changed meanwhile is read and judged again."""
         written, failures = 0, {}
         for _ in range(ATTEMPTS):
-            stale, changed = find_stale(annotator, hits), []
+            stale, changed = self._stale(annotator, hits), []
             if stale and self.version_check and self.version_check.shows_external(hits):
                 raise ClassmarkError(_EXTERNAL.format(self.index))
             for document, outcome in zip(stale, self.write(stale), strict=True):
@@ -192,6 +194,23 @@ class WriteBack:
             if not (hits := [hit for hit in now if hit.seq_no >= 0]):
                 break
         return Rewritten(written, len(hits), failures)
+
+    def _stale(self, annotator: Annotator, hits: list[Hit]) -> list[Stale]:
+        """By the corrections as they are now, or one that was just withdrawn would be written back for good.
+
+        A record changes before its document, and a write is conditional on the document as it was read.
+        """
+        stale = find_stale(annotator, hits)
+        if not (stale and self.correction_set):
+            return stale
+        ids = [it.hit.id for it in stale]
+        now = {
+            key: list(it.labels)
+            for key, it in find_corrections(self.client, self.correction_set, ids).items()
+        }
+        if all(list(annotator.corrections.get(it, ())) == now.get(it, []) for it in ids):
+            return stale
+        return find_stale(replace(annotator, corrections=now), [it.hit for it in stale])
 
     def write(self, stale: list[Stale]) -> list[Outcome]:
         """An outcome for each document, with the status CONFLICT if it is no longer as it was read."""

@@ -79,7 +79,7 @@ def attach(
     A missing index is created, sorted unless `sort` is False. A user's template gains the sort only if `sort`
     is True. A field left as None is the earlier binding's, else the model's, else the default; "" means none.
     With `wait`, every gateway obeys by the time this returns. With `replacing`, a model's id, nothing changes
-    if an index has a third model.
+    if an index has a third model, or none.
     """
     loaded = model if isinstance(model, Model) else Model.load(model)
     named, trained = (
@@ -89,7 +89,7 @@ def attach(
     notes: dict[str, list[str]] = {}
 
     def bind(schema: Schema, old: Binding | None) -> Binding:
-        if replacing and old and old.model not in (replacing, loaded.id):
+        if replacing and (old.model not in (replacing, loaded.id) if old else schema.client):
             raise another_model(schema.name)
         unnamed = old.fields if old else trained_or_default(trained, [schema, *schemas])
         asked = unnamed.changed(title_field, text_field, label_field)
@@ -129,9 +129,7 @@ def attach(
 
 
 def another_model(index: str) -> ClassmarkError:
-    return ClassmarkError(
-        f'Another model has been attached to "{index}" meanwhile. Start again from that one.'
-    )
+    return ClassmarkError(f'The model of "{index}" has been changed meanwhile. Look at it again.')
 
 
 def roll_back(client: OpenSearch, index: str, *, template: bool = False, wait: bool = True) -> Rebound:

@@ -102,7 +102,7 @@ class Catalog:
         self, client: OpenSearch, model_directory: Path | None = None, *, log: logging.Logger | None = None
     ) -> None:
         self.client = client
-        self._model_directory = model_directory
+        self.model_directory = model_directory
         self._role = role = OwnRole(client, log) if log else None
         seconds = binding.CACHE_SECONDS
         brief = partial(ExpiringCache, seconds=seconds, failure_seconds=seconds, capacity=MAX_EXPRESSIONS)
@@ -148,9 +148,9 @@ class Catalog:
         self._write_index.clear()
 
     def _load_model(self, model_id: str) -> Model:
-        if self._model_directory is None or not model_id.isalnum():
+        if self.model_directory is None or not model_id.isalnum():
             return get_model(self.client, model_id)
-        path = self._model_directory / model_id
+        path = self.model_directory / model_id
         if not path.exists():
             get_model(self.client, model_id).save(path)
         return Model.from_bytes(map_file(path), f"The model {model_id}")

@@ -31,7 +31,7 @@ from classmark.model.documents import Documents
 # These two were chosen on held-out parts of training splits.
 _RELUCTANCE = 0.03  # what a change costs
 _MARGIN = 12  # by which a new class must win its texts. With none, it would know only those very texts.
-_STEPS = 25
+_STEPS, _REMEMBERED = 25, 5  # each that is remembered takes two numbers for each label and class
 _FURTHER = 0.4  # of a primary label's share in a document's target
 _FULLEST = 0.7  # of the keyword table, beyond which looking up slows
 _MOST_WEIGHTS = 30_000_000  # that change: past it, the rarest keywords stay as they are
@@ -146,7 +146,8 @@ def _least_change(texts: sparse.csr_array, scores: Floats, targets: Floats, labe
         return cost, slope.ravel().astype(float)
 
     start = np.zeros(labelled * scores.shape[1])
-    return change_by(minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": _STEPS}).x)
+    options = {"maxiter": _STEPS, "maxcor": _REMEMBERED}
+    return change_by(minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x)
 
 
 def _rewritten(vectors: Vectors, keys: NDArray[np.uint64], weights: Floats, squares: Floats) -> Vectors:

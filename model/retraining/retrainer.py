@@ -17,6 +17,8 @@ from classmark.engine.errors import ClassmarkError
 from classmark.engine.examples import REST
 from classmark.engine.fitted.classifier import Fitted
 from classmark.engine.result import CLASSIFIED, NO_CLASS
+from classmark.engine.subjects.classifier import Subjects
+from classmark.engine.subjects.tables import IS_UNSEEN
 from classmark.engine.taxonomy import NEGATION, Taxonomy, parents_by_separator
 from classmark.model.classlist import ClassList
 from classmark.model.documents import Documents
@@ -30,6 +32,7 @@ from classmark.model.unlabelled.limits import MOST_LABELLED
 
 _MOST_HOLDING = 3000  # sure predictions, which are enough to hold an adjustment back
 _NEGLIGIBLE = 0.02  # of the documents that a model learned from
+_MOST = 0.9  # of its classes
 _KEYWORDS = 30
 
 
@@ -91,18 +94,18 @@ class Retrainer:
         added = self._recipe.added + self.is_new.sum()
         lacks_little = self.missing <= added / 2 + _NEGLIGIBLE * len(self._recipe.labelled)
         if old.method != "fitted":
-            if not lacks_little:
+            if not (lacks_little and self._has_most_classes()):
+                some = f"{self.missing:,}" if self.knows_labelled else "many"
                 raise ClassmarkError(
-                    f"The model learned from {self.missing:,} labelled documents that the index does not "
+                    f"The model learned from {some} labelled documents that the index does not "
                     f"hold, and the {old.method} method would forget much of what they taught it. "
                     "Index those documents with their labels, and then retrain."
                 )
             is_whole = old.method == "subjects" or (self._recipe.is_repeatable and not self._guessed)
             return Way.AFRESH if is_whole else Way.STAND_INS
         # Guessing again takes about as many documents as before, and rules that read no further field.
-        can_guess = self._guessed <= 2 * (count + len(self._unlabelled)) and not (
-            self._guessed and old.fields
-        )
+        has_enough = self._guessed <= 2 * (count + len(self._unlabelled))
+        can_guess = not self._guessed or (has_enough and not old.fields)
         if lacks_little and can_guess and self._recipe.is_repeatable:
             return Way.AFRESH
         can_measure = count >= LEAST_MEASURING
@@ -114,6 +117,18 @@ class Retrainer:
                 f"{LEAST_MEASURING} labels. The index has {count}. Label some more in Review."
             )
         return Way.STAND_INS
+
+    def _has_most_classes(self) -> bool:
+        """Where a model's documents are unknown, labels for few of its classes show that they are missing."""
+        if self.knows_labelled:
+            return True
+        learned, classes = self._learned, len(self.taxonomy.classes)
+        unseen = (
+            np.count_nonzero(learned.tables.subject_facts[:, IS_UNSEEN])
+            if isinstance(learned, Subjects)
+            else 0
+        )
+        return bool(len(set(chain.from_iterable(self.labelled.labels))) >= _MOST * (classes - unseen))
 
     def train(self, labelled: Documents | None = None) -> Model:
         """The successor, or with some of `self.labelled` a trial of it, which warns of nothing."""

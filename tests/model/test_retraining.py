@@ -142,6 +142,7 @@ def test_what_cannot_be_done_is_refused_with_a_reason(model):
         "rules alone": lambda: Retrainer(Model(rules=Rules.parse(TWO_TOPICS)), few, OTHERS),
         "No document has a label": lambda: Retrainer(model, Documents(), OTHERS),
         "revised method would forget": lambda: Retrainer(counted, few, OTHERS),
+        "from many labelled": lambda: Retrainer(Model(counted.classifier), few.where([True]), OTHERS),
         "at least 20 labels": lambda: Retrainer(
             model, few, OTHERS, revised_taxonomy(model, {}, {"food": "money"})
         ),
@@ -169,7 +170,7 @@ def test_neither_model_is_scored_on_what_it_learned():
     retrainer = Retrainer(old, labelled(records), Documents())
     remembered = retrainer.train().classify([it["text"] for it in records[60:]]).primary
     assert remembered == [it["labels"][0] for it in records[60:]]
-    comparison = compare_successor(old, retrainer, {})
+    comparison = compare_successor(old, retrainer, {}).overall
     assert comparison.judged == 120
     assert comparison.right_after < 90
     assert compare_successor(old, Retrainer(old, labelled(records[:62]), Documents()), {}) is None
@@ -180,7 +181,8 @@ def test_a_weak_model_gets_better_beyond_chance():
         return [{**it, "title": ""} for it in corpus.documents(count, seed, length=6)]
 
     old = classmark.train(*corpus.columns(short(12, 0)))
-    comparison = compare_successor(old, Retrainer(old, labelled(short(240, 1)), Documents()), {})
-    assert comparison.is_beyond_chance
-    assert comparison.gained - comparison.lost == comparison.right_after - comparison.right_before > 0
-    assert sum(it.gain for it in comparison.changed) == comparison.gained - comparison.lost
+    comparison = compare_successor(old, Retrainer(old, labelled(short(240, 1)), Documents()), {}, range(30))
+    tally = comparison.overall
+    assert (tally.is_beyond_chance, tally.judged, comparison.at_random.judged) == (True, 240, 30)
+    assert tally.gained - tally.lost == tally.right_after - tally.right_before > 0
+    assert sum(it.gain for it in comparison.changed) == tally.gained - tally.lost

@@ -38,7 +38,7 @@ def show(access: IndexAccess, asked: Class) -> Reply:
     is_shown = asked.code in access.model.classes and access.may_see_keywords()
     return {
         "total": hits["total"]["value"],
-        "cards": [card(hit, access.binding.fields) for hit in hits["hits"]],
+        "cards": [card(hit, access.fields_of(hit)) for hit in hits["hits"]],
         "keywords": access.model.keywords(asked.code, KEYWORDS) if is_shown else None,
     }
 

@@ -13,13 +13,15 @@ from classmark.http.messages import Refusal
 from classmark.ingest.labelled import DEFAULT_LABEL_FIELDS
 from classmark.mappings.binding.attach import another_model
 from classmark.mappings.binding.binding import not_attached
-from classmark.mappings.cluster.connection import ClusterError, cluster_errors
 from classmark.mappings.cluster.paging import any_of_ids
 from classmark.mappings.document.layout import STATUS
 from classmark.mappings.document.stored import LABELLED
 from classmark.model.retraining.renaming import RULES_ALONE, revised_taxonomy
-from classmark.retraining.job import Job, Jobs
+from classmark.retraining.job import Job, Jobs, may_write_jobs
+from classmark.retraining.scope import out_of_scope
 from classmark.retraining.supervision import Supervision
+
+_MOST_CARDS = 200  # an alias's indices may share ids
 
 ByCode = Annotated[dict[str, Annotated[str, Meta(max_length=256)]], Meta(max_length=2000)]
 
@@ -35,36 +37,39 @@ class OfJob(ViewRequest):
 
 
 def _jobs(access: IndexAccess) -> Jobs:
-    """Those of the index that is written to, so that all its names lead to the same job."""
-    index = current()[0].catalog.write_index(access.index)
-    if not (index and index.uuid):
+    newest = sorted(access.attached, key=lambda index: -index.created)
+    if not (uuids := [index.uuid for index in newest if index.uuid]):
         raise not_attached(access.index)
-    return Jobs(access.client, index.uuid)
+    return Jobs.among(access.client, uuids)
 
 
-def overview(access: IndexAccess, _: ViewRequest) -> Reply:
-    """`may_retrain` is false for a caller who may not even read the job."""
+def _obstacle(access: IndexAccess) -> str | None:
+    indices = current()[0].catalog.indices(access.index)
+    return out_of_scope(access.index, indices, access.model.id) if access.model.classifier else RULES_ALONE
+
+
+def _count_labels(access: IndexAccess) -> tuple[int, int]:
+    """The documents with a label, and those of them that have it only in a field."""
     labelled, bound = {"term": {STATUS: LABELLED}}, access.binding.fields.label
     in_field = [{"exists": {"field": name}} for name in ([bound] if bound else DEFAULT_LABEL_FIELDS)]
-    counts = {
-        "filters": {"filters": {"stored": labelled, "any": {"bool": {"should": [labelled, *in_field]}}}}
-    }
-    found = access.search({"size": 0, "aggs": {"labels": counts}})["aggregations"]["labels"]["buckets"]
-    model = access.model
-    about = {
-        "labelled": found["stored"]["doc_count"],
-        "in_field": found["any"]["doc_count"] - found["stored"]["doc_count"],
+    kinds = {"stored": labelled, "any": {"bool": {"should": [labelled, *in_field]}}}
+    found = access.search({"size": 0, "aggs": {"labels": {"filters": {"filters": kinds}}}})
+    stored, every = (found["aggregations"]["labels"]["buckets"][kind]["doc_count"] for kind in kinds)
+    return every, every - stored
+
+
+def overview(access: IndexAccess, asked: ViewRequest) -> Reply:
+    model, may_retrain = access.model, may_write_jobs(access.client)
+    labels, in_field = _count_labels(access)
+    return {
+        "labels": labels,
+        "in_field": in_field,
         "learned_from": len(model.recipe.labelled) if model.recipe and model.recipe.knows_labelled else None,
         "learned": model.classifier.taxonomy.classes if model.rules and model.classifier else None,
-        "obstacle": None if model.classifier else RULES_ALONE,
+        "obstacle": _obstacle(access),
+        "may_retrain": may_retrain,
+        **(progress(access, asked) if may_retrain else {"job": None}),
     }
-    try:
-        with cluster_errors(access.client):
-            return {**about, **progress(access, _), "may_retrain": True}
-    except ClusterError as error:
-        if error.status != 403:
-            raise
-        return {**about, "job": None, "may_retrain": False}
 
 
 def progress(access: IndexAccess, _: ViewRequest) -> Reply:
@@ -74,19 +79,22 @@ def progress(access: IndexAccess, _: ViewRequest) -> Reply:
 def _shown(access: IndexAccess, job: Job | None) -> Reply:
     """The documents that a job's examples name are read as this caller, who may be allowed only some."""
     training = job.candidate["training"] if job and job.candidate and job.state == "ready" else None
-    ids = training["example_ids"] if training else []
-    hits = access.search({"query": any_of_ids(ids), "size": len(ids)})["hits"]["hits"] if ids else []
+    ids = [document_id for _, document_id in training["examples"]] if training else []
+    search = {"query": any_of_ids(ids), "size": min(len(ids) * len(access.attached), _MOST_CARDS)}
+    hits = access.search(search)["hits"]["hits"] if ids else []
     return {"job": job, "attached": access.model.id, "cards": [card(it, access.fields_of(it)) for it in hits]}
 
 
 def retrain(access: IndexAccess, asked: Retraining) -> Reply:
     if asked.model != access.model.id:
         raise another_model(access.index)
+    if obstacle := _obstacle(access):
+        raise ClassmarkError(obstacle)
     revised = revised_taxonomy(access.model, asked.names, asked.merges)
     if asked.names and access.model.classifier and revised == access.model.classifier.taxonomy:
         raise ClassmarkError("The classes have those names already.")
-    jobs = _jobs(access)
-    return _start(access, jobs, jobs.begin(access.index, asked.model, asked.names, asked.merges))
+    jobs, (labels, _) = _jobs(access), _count_labels(access)
+    return _start(access, jobs, jobs.begin(access.index, asked.model, asked.names, asked.merges, labels))
 
 
 def adopt(access: IndexAccess, asked: OfJob) -> Reply:
@@ -110,7 +118,8 @@ def _start(access: IndexAccess, jobs: Jobs, job: Job) -> Reply:
         except Refusal as lost:
             return lost.status, lost.reply().body
 
-    Supervision(job, jobs.uuid, send, flask.request.host_url.rstrip("/")).start()
+    address = flask.request.host_url.rstrip("/")
+    Supervision(job, jobs.uuid, send, address, gateway.catalog.model_directory).start()
     return _shown(access, job)
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 
 from playwright.sync_api import expect
 
+from tests.app.console.driving import call
 from tests.cluster import read_codes, read_hits, write_plainly
 
 
@@ -21,15 +22,13 @@ def test_classes_shows_counts_keywords_documents_and_staleness(console, client, 
     expect(page.locator(".card")).to_have_count(counts["food"])
 
 
-def test_long_names_are_whole_and_few_of_30_000_classes_are_drawn(console, small):
+def test_long_names_are_whole_and_few_of_30_000_classes_are_drawn(console, console_url, small):
     long_name = "the cooking of " + "very " * 30 + "slow dishes"
 
-    def with_many_classes(route):
-        about = route.fetch().json()
-        classes = about["classes"] + [f"subject {number}" for number in range(30_000)]
-        route.fulfill(json=about | {"classes": classes, "names": {"food": long_name}})
-
-    console.page.route("**/console/index", with_many_classes)
+    about = call(console_url, "index", index=small).json()
+    about["classes"] += [f"subject {number}" for number in range(30_000)]
+    about["names"] = {"food": long_name}
+    console.page.route("**/console/index", lambda route: route.fulfill(json=about))
     page = console.open("classes", index=small, **{"class": "food"})
     expect(page.locator(".taxonomy button")).to_have_count(500)
     names = page.locator(".class-name bdi", has_text=long_name)

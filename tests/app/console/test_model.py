@@ -14,6 +14,7 @@ from classmark.mappings.binding.indices import find_indices
 from classmark.mappings.cluster.paging import all_hits
 from classmark.mappings.cluster.store import STORE_INDEX, has_blob, read_record, replace_record
 from classmark.retraining import adoption, candidate
+from classmark.retraining.job import Jobs
 from classmark.retrieval.calibration import trials
 from classmark.retrieval.routing.state import RoutingState
 from tests import corpus, routed
@@ -65,9 +66,9 @@ def test_retraining_is_compared_shared_and_attached_with_the_callers_rights(
 
     page.reload()
     job = page.get_by_role("region", name="Job")
-    expect(job).to_contain_text("The candidate is better, beyond chance.")
+    expect(job).to_contain_text("the candidate is better, beyond chance.")
     expect(job).to_contain_text("right on 0 of 15 held-out labels")
-    expect(job.locator(".row", has_text="New classes")).to_contain_text("chess")
+    expect(job.locator(".row", has_text="New classes")).to_contain_text("chess15 labels, would get 1 of 31")
     expect(job.locator(".card").first).to_contain_text("now right")
     assert "rook" not in str(call(console_url, "job", index=reviewed).json()["job"])
     assert read_bindings(client, reviewed)[reviewed].model == model.id
@@ -100,14 +101,19 @@ def test_names_are_kept_as_typed_and_a_discarded_candidate_leaves_nothing(
     page.get_by_role("link", name="Rename or merge").click()
     page.get_by_label("Name of food").fill("MONEY")
     expect(page.locator(".names")).to_contain_text("merges into money")
+    page.get_by_label("Name of food").fill("!food")
+    expect(page.get_by_role("button", name="Make a candidate")).to_be_disabled()
     page.get_by_label("Name of food").fill("<b>Cooking</b>")
+    page.locator(".names a").click()
     page.reload()
+    page.get_by_role("link", name="Model", exact=True).click()
     page.get_by_role("button", name="Make a candidate").click()
     job = page.get_by_role("region", name="Job")
     expect(job.locator(".renamed")).to_have_text("food→<b>Cooking</b>")
     assert kept_for(client, small) == ["candidate", "retraining"]
     made = call(console_url, "job", index=small).json()["job"]["candidate"]["model"]
     job.get_by_role("button", name="Discard").click()
+    page.get_by_role("dialog").get_by_role("button", name="Discard").click()
     expect(job).to_be_hidden()
     assert (kept_for(client, small), has_blob(client, f"model:{made}")) == ([], False)
     expect(page.get_by_label("Name of food")).to_have_value("<b>Cooking</b>")
@@ -119,6 +125,9 @@ def test_only_an_operator_may_and_only_over_the_model_that_they_saw(
     viewer, reviewer, operator = (
         cluster.add_user(name, cluster.role(name)) for name in ("viewer", "reviewer", "operator")
     )
+    reader = cluster.add_user("reader", cluster.role("viewer"), cluster.role("gateway"))  # reads .classmark
+    assert call(console_url, "model", reader, index=reviewed).json()["may_retrain"] is False
+    assert call(console_url, "model", operator, index=reviewed).json()["may_retrain"] is True
     assert call(console_url, "model", viewer, index=reviewed).json()["may_retrain"] is False
     assert call(console_url, "retrain", reviewer, index=reviewed, model=model.id).status == 403
     assert call(console_url, "retrain", operator, index=reviewed, model=other_model.id).status == 400
@@ -130,7 +139,7 @@ def test_only_an_operator_may_and_only_over_the_model_that_they_saw(
         assert call(console_url, name, operator, index=reviewed, job="earlier").status == 400
     classmark.attach(client, reviewed, other_model, wait=False)
     assert call(console_url, "adopt", operator, index=reviewed, job=job["id"]).status == 200
-    assert "Another model has been attached" in ended(console_url, reviewed)["error"]
+    assert "has been changed meanwhile" in ended(console_url, reviewed)["error"]
     assert read_bindings(client, reviewed)[reviewed].model == other_model.id
     assert not [action for name, action in cluster.refused if name == "operator"]
 
@@ -158,6 +167,7 @@ def test_a_job_holds_no_credentials_and_says_when_it_has_died(console, cluster, 
     job.get_by_role("button", name="Try again").click()
     until(children)
     job.get_by_role("button", name="Stop").click()
+    page.get_by_role("dialog").get_by_role("button", name="Stop").click()
     until(lambda: not children())
     until(lambda: kept_for(client, reviewed) == [])
 
@@ -194,6 +204,8 @@ def test_a_merge_keeps_peoples_labels_and_routing(client, index, monkeypatch):
     assert gone not in {it["primary"] for it in codes.values()}
     assert (state.mode, state.keep, state.pins, bool(state.table)) == ("filter", 0.9, {"orbit": [kept]}, True)
 
+    assert classmark.read_labelled(client, index, label_field="none").labels == [[kept]]
+
     monkeypatch.setattr(candidate, "MOST_LABELS", 100)
     with pytest.raises(classmark.ClassmarkError, match="at most 100 labelled"):
         candidate.make_candidate(client, index, merged.id, {}, {})
@@ -207,3 +219,24 @@ def test_an_index_that_backfill_refuses_gets_the_model_and_a_remedy(
     (note,) = adoption.adopt(client, small, other_model, model.id).notes
     assert "still needs `classmark backfill`" in note
     assert "--raise-versions" in note
+
+
+def test_a_job_outlasts_a_rollover_and_reaches_only_whole_attached_indices(
+    console_url, client, index, model, other_model
+):
+    old, new, alias, part = (f"{index}-{it}" for it in ("old", "new", "all", "part"))
+    for name in (old, new):
+        classmark.attach(client, name, model, wait=False)
+        client.indices.put_alias(index=name, name=alias)
+    job = Jobs(client, find_indices(client, old)[0].uuid).begin(alias, model.id, {}, {}, 0)
+    assert call(console_url, "job", index=alias).json()["job"]["id"] == job.id
+    assert "already" in call(console_url, "retrain", index=alias, model=model.id).json()["error"]["reason"]
+
+    client.indices.put_alias(index=new, name=part, body={"filter": {"ids": {"values": ["1"]}}})
+    assert "shows only some documents" in call(console_url, "model", index=part).json()["obstacle"]
+    classmark.detach(client, old, wait=False)
+    with pytest.raises(classmark.ClassmarkError, match="has no model"):
+        candidate.make_candidate(client, alias, model.id, {}, {})
+    with pytest.raises(classmark.ClassmarkError, match="meanwhile"):
+        adoption.adopt(client, alias, other_model, model.id)
+    assert {name: it.model for name, it in read_bindings(client, alias).items()} == {new: model.id}

@@ -302,3 +302,16 @@ def test_vectors_are_asked_for_where_the_cluster_would_leave_them_out(client, in
         reader.refresh()
         sweep.read_now(client, index, reader.read(sweep.Window(0, 0, 11, 12)), sources=True)
     assert asked == [("_search", "false"), ("_mget", "false")]
+
+
+def test_a_correction_that_is_withdrawn_during_a_page_does_not_come_back(client, plain, monkeypatch):
+    index, read = plain(), sweep.Sweep.read
+    classmark.correct(client, index, "d4", "money", wait=False)
+
+    def withdraw_and_read(*arguments):
+        classmark.correct(client, index, "d4", [], wait=False)
+        return read(*arguments)
+
+    monkeypatch.setattr(sweep.Sweep, "read", withdraw_and_read)
+    classmark.backfill(client, index)
+    assert read_codes(client, index)["d4"]["primary"] == "food"

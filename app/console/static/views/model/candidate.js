@@ -4,6 +4,7 @@ import { count, el, percent, plural } from "../../dom.js";
 import { chip, figure, marked, meter, prose } from "../../parts.js";
 
 const MOST_RENAMED = 50; // that are listed
+const FEW_LABELS = 5;
 
 export function drawCandidate(index, job, cards) {
   const { training, notes } = job.candidate;
@@ -19,73 +20,97 @@ export function drawCandidate(index, job, cards) {
   ];
 }
 
+/** Whether its held-out labels speak against it. */
+export function seemsWorse({ training }) {
+  const tally = training?.comparison?.overall;
+  return Boolean(tally) && tally.lost > tally.gained;
+}
+
 function drawTraining(index, { training, is_measured: isMeasured }) {
   const { comparison, effect } = training;
+  const tally = comparison?.overall;
   const accuracy = (label, right) =>
     figure(
       label,
-      percent(right / comparison.judged),
-      meter(right / comparison.judged),
-      el("p", `right on ${count(right)} of ${plural(comparison.judged, "held-out label")}`),
+      percent(right / tally.judged),
+      meter(right / tally.judged),
+      el("p", `right on ${count(right)} of ${plural(tally.judged, "held-out label")}`),
     );
   const share = (part) => percent(part / effect.documents);
   const measuring =
     isMeasured !== index.measured &&
     (isMeasured
-      ? "Its confidence is now measured."
+      ? "Its confidence is now measured, on these labels."
       : "Its confidence is not measured, so no answer will count as classified.");
+  const whose = training.way === "afresh" ? "its figure is" : "both figures are";
   return [
-    el("p.finding", finding(training)),
+    el("p.finding", tally ? finding(tally) : whyUncompared(training)),
+    tally && !(tally.is_beyond_chance && tally.gained > tally.lost) && el("p", advice(tally)),
     el(
       ".figures",
-      comparison && [
-        accuracy("Attached", comparison.right_before),
-        accuracy("Candidate", comparison.right_after),
-      ],
+      tally && [accuracy("Attached", tally.right_before), accuracy("Candidate", tally.right_after)],
       effect && [
         figure(
-          "Change class",
+          "Would get another class",
           share(effect.moved),
           el("p", `of ${count(effect.documents)} unlabelled documents`),
         ),
         effect.sure_before + effect.sure_after > 0 &&
           figure(
-            "Classified surely",
+            "Would be sure",
             share(effect.sure_after),
-            el("p", `of those, from ${share(effect.sure_before)}`),
+            el("p", `of the same documents (now ${share(effect.sure_before)})`),
           ),
       ],
     ),
-    el("p.hint", [origin(training), measuring].filter(Boolean).join(" ")),
-    comparison && el("p.hint", fairness(training)),
+    tally && el("p", sample(comparison)),
+    el("p.hint", [origin(training), measuring, tally && fairness(training)].filter(Boolean).join(" ")),
     !training.knows_labelled &&
       el(
         "p.caution",
         "The attached model does not record all that it learned from. ",
-        comparison && "If it saw some of these labels, its figure is too high. ",
+        tally && `If it saw some of these labels, ${whose} too high. `,
         training.way !== "adjusted" && "If it had documents that the index lacks, the candidate knows less.",
       ),
   ];
 }
 
-function finding({ comparison, labelled, new_labels: fresh }) {
-  if (!comparison) {
-    const why = !labelled
-      ? "no document has a label"
-      : fresh
-        ? `only ${plural(fresh, "label is", "labels are")} new to the attached model`
-        : "the attached model has learned from every labelled document";
-    return [el("strong", "The two cannot be compared: "), `${why}.`];
-  }
-  const { gained, lost, p_value: p, is_beyond_chance: isClear } = comparison;
-  const verdict = !isClear
-    ? "The difference is within chance."
-    : `The candidate is ${gained > lost ? "better" : "worse"}, beyond chance.`;
+function whyUncompared({ labelled, new_labels: fresh }) {
+  const few = `only ${plural(fresh, "label is", "labels are")} new to the attached model`;
+  const none = labelled
+    ? "the attached model has learned from every labelled document"
+    : "no document has a label";
+  return [el("strong", "The two cannot be compared: "), `${fresh ? few : none}.`];
+}
+
+function finding({ gained, lost, p_value: p, is_beyond_chance: isClear }) {
+  const verdict = isClear
+    ? `On these labels the candidate is ${gained > lost ? "better" : "worse"}, beyond chance.`
+    : "The difference is within chance.";
   const odds = p < 0.001 ? "p < 0.001" : `p = ${p.toPrecision(2)}`;
   return [
     el(isClear && gained < lost ? "strong.worse" : "strong", verdict),
     ` ${plural(gained, "document")} became right and ${count(lost)} became wrong (${odds}).`,
   ];
+}
+
+function advice({ gained, lost }) {
+  return lost > gained
+    ? "Unless you need its new classes, discard it, label more documents, and retrain."
+    : "Nothing here speaks against attaching it. More labels would show whether it is better.";
+}
+
+/** How far the labels speak for the index. */
+function sample({ overall, at_random: fair }) {
+  if (!fair)
+    return "Documents that were labelled for being hard make both figures lower than on the whole index, and further apart.";
+  if (fair.judged === overall.judged)
+    return "These labels were drawn at random, so they speak for the whole index.";
+  const [before, after] = [fair.right_before, fair.right_after].map((right) => percent(right / fair.judged));
+  return (
+    `Only the ${count(fair.judged)} that were drawn at random speak for the whole index. On those, the attached model ` +
+    `has ${before} and the candidate ${after}, a difference ${fair.is_beyond_chance ? "beyond" : "within"} chance.`
+  );
 }
 
 function origin({ way, labelled, missing, stand_ins: standIns }) {
@@ -106,10 +131,24 @@ function fairness({ labelled, new_labels: fresh }) {
     labelled > fresh
       ? ` The ${count(labelled - fresh)} that the attached model learned from are left out.`
       : "";
-  return (
-    `The new labels were hidden a third at a time, to test a trial of the candidate that had not seen them.${seen} ` +
-    "Where documents were labelled for being hard, both models do better on the whole index, and differ less."
-  );
+  return `The new labels were hidden a third at a time, to test a trial of the candidate made without them.${seen}`;
+}
+
+/** A class with a label or two can take many documents, so a slip of the hand must show. */
+function drawGained({ gained, training }) {
+  const { uses, effect } = training;
+  const describe = (code) =>
+    plural(uses[code], "label") +
+    (effect ? `, would get ${count(effect.taken[code])} of ${count(effect.documents)}` : "");
+  const thin = gained.filter((code) => uses[code] < FEW_LABELS && effect?.taken[code] > FEW_LABELS);
+  const warning = `A new class with under ${FEW_LABELS} labels is mostly a guess. Check and add to the labels of `;
+  return {
+    items: gained.map((code) =>
+      el("span.row.gained", el("bdi.tag.gained", code), el("span.hint", describe(code))),
+    ),
+    caution:
+      thin.length > 0 && el("p.caution", warning, el("bdi", thin.join(", ")), " before you attach it."),
+  };
 }
 
 function drawClasses(index, { names, merges, candidate }) {
@@ -123,13 +162,10 @@ function drawClasses(index, { names, merges, candidate }) {
       all > items.length && el("span.hint", `and ${count(all - items.length)} more`),
     );
   const step = (code, to) => el("span.row.renamed", chip(index, code), "→", el("bdi", to));
+  const gained = candidate.training && drawGained(candidate);
   const renamed = Object.entries(names);
   const lines = [
-    line(
-      "New classes",
-      candidate.gained.map((code) => el("bdi.tag.gained", code)),
-      candidate.gained_count,
-    ),
+    line("New classes", gained?.items, candidate.gained_count),
     line(
       "Lost classes",
       candidate.lost.map((code) => chip(index, code)),
@@ -149,23 +185,25 @@ function drawClasses(index, { names, merges, candidate }) {
     "No document would get a lost class again, since the candidate found nothing to learn it from.";
   return [
     lines.some(Boolean) ? lines : el("p.hint", "No class is gained or lost."),
+    gained?.caution,
     candidate.lost_count > 0 && el("p.caution", lost),
   ];
 }
 
 function drawExamples(index, { candidate }, cards) {
-  const { comparison, example_ids: ids } = candidate.training;
-  const byId = new Map(cards.map((card) => [card.id, card]));
+  const { comparison, examples } = candidate.training;
+  const byId = new Map(cards.map((card) => [`${card.index}/${card.id}`, card]));
   const answer = (code) => (code === null ? el("span.tag", "unclassified") : chip(index, code));
   const example = ({ label, before, after, gain }, place) => {
-    const card = byId.get(ids[place]);
+    const [within, doc] = examples[place];
+    const card = byId.get(`${within}/${doc}`);
     const flag =
       gain > 0
         ? el("span.tag.gained", "now right")
         : gain < 0
           ? el("span.tag.lost", "now wrong")
           : el("span.tag", "still wrong");
-    const link = { href: index.link("explain", { doc: ids[place] }), dir: "auto" };
+    const link = { href: index.link("explain", { doc, within }), dir: "auto" };
     return (
       card &&
       el(

@@ -2,14 +2,19 @@
 
 import { count, el, plural } from "../../dom.js";
 import { confirmed, prose } from "../../parts.js";
-import { drawCandidate } from "./candidate.js";
+import { drawCandidate, seemsWorse } from "./candidate.js";
+
+const SHARED = "It goes for everyone who works on this index. The labels stay.";
 
 export const isRunning = (job) => job?.state === "training" || job?.state === "attaching";
 
-/** `act(name, body)` makes a call about the index. */
-export function drawJob(index, job, cards, act) {
+/** `act(name, body)` makes a call about the index, which has so many `labels` now. */
+export function drawJob(index, job, cards, labels, act) {
   const button = (kind, text, onclick) => el(kind, { "data-key": text, onclick }, text);
-  const discard = (text) => button("button", text, () => act("discard", { job: job.id }));
+  const remove = () => act("discard", { job: job.id });
+  const dismiss = button("button", "Dismiss", remove);
+  const discard = (verb, question) =>
+    button("button", verb, async () => (await confirmed(question, SHARED, verb)) && remove());
   const adopt = () => act("adopt", { job: job.id });
   const panel = (heading, buttons, ...content) =>
     el(
@@ -25,7 +30,7 @@ export function drawJob(index, job, cards, act) {
   if (job.state === "training") {
     return panel(
       "Making a candidate",
-      discard("Stop"),
+      discard("Stop", "Stop making the candidate?"),
       padded(drawStep(job.step), el("p.hint", "You may leave this page. The job goes on.")),
     );
   }
@@ -35,7 +40,7 @@ export function drawJob(index, job, cards, act) {
     return panel("Attaching the candidate", null, padded(drawStep(job.step), el("p.hint", meanwhile)));
   }
   if (job.state === "done")
-    return panel("The candidate is attached", discard("Dismiss"), padded(drawAdopted(index, job.adopted)));
+    return panel("The candidate is attached", dismiss, padded(drawAdopted(index, job.adopted)));
 
   const isOutdated = job.candidate && ![job.replaces, job.candidate.model].includes(index.model);
   if (job.state === "failed") {
@@ -51,19 +56,25 @@ export function drawJob(index, job, cards, act) {
       heading,
       [
         !isOutdated && button("button.primary", "Try again", again),
-        discard(job.candidate && !isAttached ? "Discard" : "Dismiss"),
+        job.candidate && !isAttached ? discard("Discard", "Discard the candidate?") : dismiss,
       ],
       padded(el("p.caution", { role: "alert" }, prose(job.error))),
     );
   }
   const attach = async () =>
-    (await confirmed("Attach the candidate?", consequences(index), "Attach")) && adopt();
+    (await confirmed("Attach the candidate?", consequences(index, job), "Attach")) && adopt();
   const outdated =
     "Another model has been attached since this candidate was made. Discard it, and start again.";
+  const later = job.candidate.training ? labels - job.labels : 0;
+  const lacking = `The index has gained ${plural(later, "label")} since. To learn from all, discard this and retrain.`;
+  const caution = isOutdated ? outdated : later > 0 && lacking;
   return panel(
     "A candidate is ready",
-    [!isOutdated && button("button.primary", "Attach…", attach), discard("Discard")],
-    (isOutdated || elsewhere) && padded(isOutdated && el("p.caution", outdated)),
+    [
+      !isOutdated && button(seemsWorse(job.candidate) ? "button" : "button.primary", "Attach…", attach),
+      discard("Discard", "Discard the candidate?"),
+    ],
+    (caution || elsewhere) && padded(caution && el("p.caution", caution)),
     drawCandidate(index, job, cards),
   );
 }
@@ -81,11 +92,17 @@ function drawStep({ doing, done, total }) {
   );
 }
 
-function consequences(index) {
+function consequences(index, { merges }) {
   const routing = index.routing.calibrated
     ? "Searches run whole until routing has been calibrated again, which follows with the same settings."
     : "Routing stays uncalibrated.";
-  return `New documents get it at once, and all the others are then reclassified. People's labels stay. ${routing} ${index.command("attach --previous")} goes back.`;
+  const merged = Object.keys(merges).length
+    ? " A label that is neither a correction nor in a label field stays merged even then."
+    : "";
+  return (
+    "New documents get it at once, and all the others are then reclassified. People's labels stay. " +
+    `${routing} ${index.command("attach --previous")} goes back.${merged}`
+  );
 }
 
 function drawAdopted(index, { written, left, calibrated, notes }) {

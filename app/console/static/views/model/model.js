@@ -7,6 +7,11 @@ import { drawJob, isRunning } from "./job.js";
 import { naming } from "./naming.js";
 
 const [BUSY_POLL, IDLE_POLL] = [500, 4000]; // milliseconds
+const HINTS = {
+  free: "Makes a candidate from the labels, and compares it with this model. Nothing changes until you attach it.",
+  busy: "An index has one job at a time. Finish or discard the one below first.",
+  empty: "No document has a label yet. Label some in Review first.",
+};
 
 export function showModel(root, view) {
   const region = el(".stack");
@@ -19,6 +24,7 @@ function follow(region, view, about) {
   const jobPanel = el(".stack");
   const trouble = el("p.caution", { role: "alert", hidden: true });
   const retrain = el("button.primary", { onclick: () => act("retrain", { model: index.model }) }, "Retrain");
+  const hint = el("span.hint.grow");
   const mayChange = about.may_retrain && !about.obstacle;
   const names =
     mayChange &&
@@ -33,10 +39,11 @@ function follow(region, view, about) {
       return dispatchEvent(new Event("hashchange"));
     if (job?.state === "done" && job.candidate.model !== index.model) job = null; // old news
     const isFree = !job || job.state === "done" || (job.state === "failed" && !job.candidate);
-    retrain.disabled = !isFree || about.labelled + about.in_field === 0;
+    retrain.disabled = !isFree || !about.labels;
+    fill(hint, !isFree ? HINTS.busy : about.labels ? HINTS.free : HINTS.empty);
     if (names) names.setFree(isFree);
     const state = JSON.stringify(job && { ...job, heard: null });
-    if (state !== drawn) refill(jobPanel, job && drawJob(index, job, cards, act));
+    if (state !== drawn) refill(jobPanel, job && drawJob(index, job, cards, about.labels, act));
     drawn = state;
     jobPanel.hidden = !job;
     if (about.may_retrain) later(isRunning(job) ? BUSY_POLL : IDLE_POLL);
@@ -81,19 +88,21 @@ function follow(region, view, about) {
     return !failed;
   }
 
-  fill(region, drawAttached(index, about, mayChange && retrain), trouble, jobPanel, names && names.panel);
+  fill(
+    region,
+    drawAttached(index, about, mayChange && el(".row", retrain, hint)),
+    trouble,
+    jobPanel,
+    names && names.panel,
+  );
   draw(about);
 }
 
 function drawAttached(index, about, retrain) {
-  const { labelled, in_field: inField, learned_from: learnedFrom, obstacle } = about;
+  const { labels, in_field: inField, learned_from: learnedFrom, obstacle } = about;
   const refusal =
     "Retraining takes the operator's role, which may write to this index's mapping and to `.classmark`. " +
     "Your labels are kept for whoever has it.";
-  const promise =
-    labelled + inField > 0
-      ? "Makes a candidate from the labels, and compares it with this model. Nothing changes until you attach it."
-      : "No document has a label yet. Label some in Review first.";
   return el(
     "section.panel.route",
     { "aria-label": "Attached model" },
@@ -107,7 +116,7 @@ function drawAttached(index, about, retrain) {
       learnedFrom !== null && figure("Learned from", count(learnedFrom), el("p", "labelled documents")),
       figure(
         "Labels in the index",
-        count(labelled + inField),
+        count(labels),
         el(
           "p",
           inField > 0 && `${count(inField)} only in a field. `,
@@ -116,8 +125,6 @@ function drawAttached(index, about, retrain) {
       ),
     ),
     index.notes.length > 0 && el("p.hint", index.notes.join(" ")),
-    retrain
-      ? el(".row", retrain, el("span.hint.grow", promise))
-      : el("p.caution", prose(obstacle ?? refusal)),
+    retrain || el("p.caution", prose(obstacle ?? refusal)),
   );
 }

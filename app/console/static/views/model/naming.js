@@ -1,4 +1,4 @@
-// Renaming classes, and merging those that are given the same name. The draft is kept in the URL.
+// Renaming classes, and merging those that are given the same name. The browser keeps what is typed.
 
 import { ask } from "../../api.js";
 import { count, el, fill, plural } from "../../dom.js";
@@ -12,7 +12,9 @@ export function naming({ index, params, change, signal }, learned, submit) {
   const topics = new Set(index.topics);
   const codes = index.codes.filter((code) => !topics.has(code));
   const plan = planner(index, learned);
-  const draft = readDraft(index, params.names);
+  const key = `classmark:names:${index.name}`;
+  let draft = readDraft(index, key);
+  let isStored = true;
   const finder = classFinder("Find a class to rename", { params, change });
   const [list, summary] = [el(".names"), el("span.hint", { "aria-live": "polite" })];
   const make = el("button.primary", { onclick: () => submit(plan(draft)) }, "Make a candidate");
@@ -29,25 +31,35 @@ export function naming({ index, params, change, signal }, learned, submit) {
     )
       return;
     draft.clear();
+    store();
     drawList();
+  }
+
+  function store() {
+    try {
+      if (draft.size) localStorage.setItem(key, JSON.stringify([...draft]));
+      else localStorage.removeItem(key);
+      isStored = true;
+    } catch {
+      isStored = !draft.size;
+    }
   }
 
   function update() {
     const { names, merges } = plan(draft);
     const [renamed, merged] = [names, merges].map((table) => Object.keys(table).length);
-    change({ names: draft.size ? JSON.stringify([...draft]) : null });
+    const isRefused = (code) => Object.hasOwn(names, code) && names[code].startsWith("!");
     for (const [code, note] of notes) {
       const into = Object.hasOwn(merges, code) ? merges[code] : null;
-      fill(
-        note,
-        into !== null
-          ? el("span.tag.gained", "merges into ", el("bdi", index.nameOf(into)))
-          : sizes.has(code) && plural(sizes.get(code), "document"),
-      );
+      if (isRefused(code)) fill(note, el("span.tag.lost", "cannot start with !"));
+      else if (into !== null)
+        fill(note, el("span.tag.gained", "merges into ", el("bdi", index.nameOf(into))));
+      else fill(note, sizes.has(code) && plural(sizes.get(code), "document"));
     }
     const changes = `${count(renamed)} renamed, ${count(merged)} merged away${isFree ? "" : ". Finish the job above first."}`;
-    fill(summary, renamed + merged ? changes : "Give classes the same name to merge them.");
-    make.disabled = !isFree || renamed + merged === 0;
+    const unkept = !isStored && " The browser cannot keep these names, so do not leave this page.";
+    fill(summary, renamed + merged ? changes : "Give classes the same name to merge them.", unkept);
+    make.disabled = !isFree || renamed + merged === 0 || Object.keys(names).some(isRefused);
     reset.hidden = !draft.size;
   }
 
@@ -56,6 +68,7 @@ export function naming({ index, params, change, signal }, learned, submit) {
       const name = target.value.trim() || code;
       if (name === index.nameOf(code)) draft.delete(code);
       else draft.set(code, name);
+      store();
       update();
     };
     const attributes = {
@@ -91,13 +104,22 @@ export function naming({ index, params, change, signal }, learned, submit) {
     update();
   }
 
-  finder.addEventListener("input", drawList);
-  drawList();
   // Sizes only help to choose, so the list does without them if they fail.
-  ask("counts", { index: index.name }, signal).then(
-    ({ counts }) => ((sizes = new Map(counts)), update()),
-    () => {},
-  );
+  ask("counts", { index: index.name }, signal)
+    .catch(() => ({ counts: [] }))
+    .then(({ counts }) => {
+      sizes = new Map(counts);
+      codes.sort((a, b) => (sizes.get(b) ?? 0) - (sizes.get(a) ?? 0));
+      finder.addEventListener("input", drawList);
+      drawList();
+    });
+  const follow = (event) => {
+    if (event.key !== key) return;
+    draft = readDraft(index, key); // another tab's typing, which this one must not write over
+    drawList();
+  };
+  addEventListener("storage", follow, { signal });
+  update();
   const header = el("header", el("h2", "Rename and merge classes"), el(".row", summary, reset, make));
   return {
     panel: el(
@@ -111,11 +133,11 @@ export function naming({ index, params, change, signal }, learned, submit) {
 }
 
 /** Names by code, without those that the model has by now, or has no class for. */
-function readDraft(index, text) {
+function readDraft(index, key) {
   try {
     const isOpen = ([code, name]) =>
       index.ranks.has(code) && typeof name === "string" && name !== index.nameOf(code);
-    return new Map(JSON.parse(text).filter(isOpen));
+    return new Map(JSON.parse(localStorage.getItem(key)).filter(isOpen));
   } catch {
     return new Map();
   }
