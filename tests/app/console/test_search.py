@@ -45,7 +45,7 @@ def test_search_follows_the_indexs_calibration_mode_and_shapes_as_they_change(
     become(mode="off")
     expect(page.get_by_text("That is because routing is off")).to_be_visible()
     expect(page.get_by_text("The mode is off, which narrows no search")).to_be_visible()
-    page.get_by_role("button", name="Show what a route would do").click()
+    page.get_by_role("button", name="Try routing it anyway").click()
     expect(page.locator(".figures")).to_contain_text("was skipped")
     page.get_by_role("button", name="As set: off").click()
     expect(page.get_by_text("That is because routing is off")).to_be_visible()

@@ -132,9 +132,9 @@ function whyWhole(index, reason, asked, search) {
   const [heading, text] = calibrated
     ? ["This search ran whole", `That is because ${reason ?? "its route held too few hits"}.`]
     : ["Not calibrated", `Every search runs whole until you run ${index.command("calibrate")}.`];
-  // A chosen share needs no proof, so it shows a route even where none pays.
+  // A chosen share needs no proof, so it may give a route even where none pays.
   const mayDiffer = calibrated && reason !== null && (!asked.keep || (asked.mode ?? mode) === "off");
   const onclick = () => search({ mode: "filter", keep: asked.keep ?? index.routing.keep });
-  const preview = mayDiffer && el("button", { onclick }, "Show what a route would do");
+  const preview = mayDiffer && el("button", { onclick }, "Try routing it anyway");
   return el(".whole", el("h2", heading), el("p.soft", prose(text)), preview);
 }

@@ -39,7 +39,7 @@ export function showSearch(root, view) {
       keep: Number(params.keep) || null,
     };
     load("search", body, (found) => {
-      follow(found.routing);
+      if (follow(found.routing)) shapes.look();
       refill(results, drawResults(view, { ...found, asked: body }, search, tryTitle));
       if ("mode" in changes) drawOptions();
     });
@@ -84,7 +84,7 @@ export function showSearch(root, view) {
     search({}, !isTyping);
   };
   const shapes = shapesPanel(view, (routing) => follow(routing) && search({ q: params.q }, false));
-  root.append(el("form.row", { role: "search", onsubmit }, query, options), shapes, results);
+  root.append(el("form.row", { role: "search", onsubmit }, query, options), shapes.node, results);
   onPause(query, signal, 200, searchAsTyped);
   drawOptions();
   search({}, false);

@@ -12,7 +12,7 @@ const CLOSED_PAUSE = 10_000;
 
 const narrows = (mode) => mode === "auto" || mode === "filter";
 
-/** `onRouting` hears the index's routing state after each look. */
+/** A `node`, and `look` to refresh it at once. `onRouting` hears the index's routing state after each look. */
 export function shapesPanel({ index, params, change, signal }, onRouting) {
   const [gist, tables, freshness] = [el("span.gist"), el(".stack"), el("p.hint", { role: "status" })];
   const panel = el(
@@ -54,7 +54,7 @@ export function shapesPanel({ index, params, change, signal }, onRouting) {
   addEventListener("focus", look, { signal }); // back from the terminal in which it was calibrated
   document.addEventListener("visibilitychange", look, { signal });
   look();
-  return panel;
+  return { node: panel, look };
 }
 
 function gistOf({ routing, indices }) {
