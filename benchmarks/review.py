@@ -1,7 +1,8 @@
 """What 200 reviews teach, in the console's order and in others. A collection's own labels are the answers.
 
-The model starts from 5 labels a class. It is trained again only after the last review. The second table
-trains on the unlabelled documents too, both times, as `train --index` and the console do.
+The model starts from 5 labels a class. It is trained again only after the last review. The first table
+trains on the unlabelled documents too, both times, as the console and `train --index` do. The second is
+`train` on the labels alone.
 """
 
 import warnings
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 import classmark
 from benchmarks.harness import Bench, Record, columns
@@ -17,7 +19,7 @@ from classmark.model.teaching import BATCH, Texts, most_instructive, pool_size
 
 COLLECTIONS = ("banking77", "20news", "clinc150", "reuters21578", "thucnews_zh")
 A_CLASS, REVIEWS = 5, 200
-SEEDS, SLOW_SEEDS = 10, 3
+SEEDS, SLOW_SEEDS = 10, 5
 
 
 @dataclass
@@ -102,22 +104,33 @@ def judged(model: "classmark.Model", test: Sequence[Record]) -> tuple[float, flo
     return float(np.mean(right)), float(result.confidence.mean())
 
 
-def _rows(bench: Bench, collection: str, seeds: int, uses_unlabelled: bool) -> Iterator[list[str]]:
+def _with_error(values: NDArray[np.float64], digits: int) -> str:
+    return f"{values.mean():.{digits}f} ± {values.std() / np.sqrt(max(len(values) - 1, 1)):.{digits}f}"
+
+
+def _rows(bench: Bench, collection: str, uses_unlabelled: bool) -> Iterator[list[str]]:
     records, test = bench.records(collection, "train"), bench.records(collection, "test")
-    sessions = [Session(records, seed, uses_unlabelled) for seed in range(1 if bench.quick else seeds)]
-    before, usual = np.array([judged(it.model, test)[0] for it in sessions]), None
+    seeds = 1 if bench.quick else SLOW_SEEDS if uses_unlabelled else SEEDS
+    sessions = [Session(records, seed, uses_unlabelled) for seed in range(seeds)]
+    before, gains = np.array([judged(it.model, test)[0] for it in sessions]), {}
     for name, order in ORDERS.items():
+        if uses_unlabelled and order is least_confident:
+            continue
         figures = np.array([judged(it.trained(order(it)), test) for it in sessions])
-        gains, (accuracy, confidence) = 100 * (figures[:, 0] - before), figures.mean(axis=0)
-        usual = usual or gains.mean()
-        gain = f"{gains.mean():.1f} ± {gains.std() / np.sqrt(max(len(gains) - 1, 1)):.1f}"
-        shares = (f"{share:.1%}" for share in (before.mean(), accuracy, confidence))
-        yield [collection, name, *shares, gain, f"{gains.mean() / usual:.2f}"]
+        gain = gains[order] = 100 * (figures[:, 0] - before)
+        usual = gains[at_random]
+        ratio = gain.mean() / usual.mean()
+        ratios = ratio + (gain - ratio * usual) / usual.mean()  # for the error of a ratio of paired means
+        shares = (f"{share:.1%}" for share in (before.mean(), *figures.mean(axis=0)))
+        yield [collection, name, *shares, _with_error(gain, 1), _with_error(ratios, 2)]
 
 
 def run(bench: Bench) -> None:
     header = ["Collection", "Order", "Before", "After", "Confidence after", "Points gained", "Times random"]
-    title = f"Accuracy after {REVIEWS} reviews, with the standard error over seeds"
-    bench.table(title, header, (row for it in COLLECTIONS for row in _rows(bench, it, SEEDS, False)))
-    slow = (row for it in COLLECTIONS[:2] for row in _rows(bench, it, SLOW_SEEDS, True))
-    bench.table("The same, learning from the unlabelled documents too", header, slow)
+    title = f"Accuracy after {REVIEWS} reviews, with standard errors over seeds: trained "
+    for way, collections, uses_unlabelled in (
+        ("on labels and unlabelled documents", COLLECTIONS[:2], True),
+        ("on the labels alone", COLLECTIONS, False),
+    ):
+        rows = (row for collection in collections for row in _rows(bench, collection, uses_unlabelled))
+        bench.table(title + way, header, rows)

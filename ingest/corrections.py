@@ -5,7 +5,7 @@ rivals one wins. The document then follows the record: whoever writes it reads t
 and goes on until the two agree. So the last to write the document leaves it right.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -92,6 +92,10 @@ class Clash(ClassmarkError):
     """A document's label or text is no longer what the reviewer saw."""
 
 
+class VersionMustRise(ClassmarkError):
+    """Only a person can know whether that is safe."""
+
+
 def text_digest(fields: SourceFields, source: Source) -> str:
     parts = (*fields.titles([source]), *fields.texts([source]))
     return xxh3_64_hexdigest("\0".join(parts).encode("utf-8", "surrogatepass"))
@@ -119,17 +123,13 @@ class Relabelling:
         index: str,
         document_id: str,
         routing: str | None,
-        *,
-        raise_versions: bool | None,
+        choose: Callable[[str, Description, Hit], Method],
     ) -> "Relabelling":
-        """Raises if `client` may not write it. With None, its version rises if there is no other way."""
+        """Raises if `client` may not write it. `choose` gives the way to write, from its index and itself."""
         name, hit = _locate(client, index, document_id, routing)
         description = describe_indices(client, name)[name]
         require_whole_documents(client, name, description)
-        if raise_versions is None:
-            method = _any_safe_method(catalog.client, name, description, hit)
-        else:
-            method = choose_method(name, description, raise_versions=raise_versions)
+        method = choose(name, description, hit)
         if (annotator := catalog.annotator(name)) is None:
             raise not_attached(name)
         return Relabelling(
@@ -156,23 +156,39 @@ class Relabelling:
             if seen is not None and _is_made(wanted, seen, now):
                 now = now if held.correction else seen
             elif seen not in (None, now) or digest not in (None, text_digest(self.annotator.fields, source)):
+                if self._outdated:  # an earlier attempt may have written it
+                    self._follow_record()
                 raise Clash(f'"{self.hit.id}" has changed since it was shown.')
-            if recorded := self._record(held, wanted):
-                break
-        else:
-            raise self._unwritten("it keeps changing")
-        self.was_labelled, self._uncorrected = bool(now.labels), wanted
-        self._outdated.update(self.annotator.meant(now.labels[:1]))
-        if held.correction:
-            self._outdated.update(self._carried(source))
+            self.was_labelled, self._uncorrected = bool(now.labels), wanted
+            self._outdated.update(self.annotator.meant(now.labels[:1]))
+            if held.correction:
+                self._outdated.update(self._carried(source))
+            if self._attempt(held, source, wanted, now):
+                return
+        raise self._unwritten("it keeps changing")
+
+    def _attempt(self, held: HeldCorrection, source: Source, wanted: Labelling, now: Labelling) -> bool:
+        """False if a rival came first. Wherever this breaks off, no label is left without its record."""
+        recorded = None
         try:
-            self._follow_record()
-        except Exception:  # a label that the document could not take must not stay on record
+            if held.correction and not wanted.correction:
+                self._write(self._object(source, None))
+            if recorded := self._record(held, wanted):
+                self._follow_record()
+        except Exception:  # a change that could not be made whole is taken back, if the cluster still answers
             with suppress(ClassmarkError, TransportError):
                 self._uncorrected = now
-                self._record(recorded, now)
+                if recorded:
+                    self._record(recorded, now)
                 self._follow_record()
             raise
+        return recorded is not None
+
+    def take_back(self, stamp: str | None, seen: Labelling) -> None:
+        """Undo the save with this stamp if it got as far as the record. `conclude` then mends the rest."""
+        held, source = self.read()
+        if stamp and held.correction and held.correction.stamp == stamp:
+            self.make(seen, Labelling.of(self.annotator, source, held.correction))
 
     def conclude(self, *, wait: bool) -> Stored:
         """With `wait`, mend what a gateway may write before it learns of the change."""
@@ -190,14 +206,17 @@ class Relabelling:
             held, source = self.read()
             stored = self._object(source, held.correction)
             if not is_current(source, stored):
-                encoded = encode_stored(stored)
-                stale = Stale(self.hit, encoded, splice(source_of(self.hit), encoded))
-                (outcome,) = self.write_back.write([stale])
-                if outcome.error and outcome.status != CONFLICT:
-                    raise self._unwritten(outcome.reason)
+                self._write(stored)
             elif hold_correction(self.reader, self.set_name, self.hit.id) == held:
                 return stored
         raise self._unwritten("it keeps changing")
+
+    def _write(self, stored: Stored) -> None:
+        """Does nothing if the document has changed since it was read."""
+        encoded = encode_stored(stored)
+        (outcome,) = self.write_back.write([Stale(self.hit, encoded, splice(source_of(self.hit), encoded))])
+        if outcome.error and outcome.status != CONFLICT:
+            raise self._unwritten(outcome.reason)
 
     def _object(self, source: Source, correction: Correction | None) -> Stored:
         if self._outdated.issuperset(self._carried(source)):
@@ -232,10 +251,12 @@ def correct(
     No prediction replaces them, even if the document is sent again. With `wait`, every gateway knows them by
     the time this returns. A `catalog` lends its bindings and models; all writes are made with `client`.
     """
+
+    def choose(name: str, description: Description, _: Hit) -> Method:
+        return choose_method(name, description, raise_versions=raise_versions)
+
     with cluster_errors(client):
-        change = Relabelling.begin(
-            client, catalog or Catalog(client), index, document_id, routing, raise_versions=raise_versions
-        )
+        change = Relabelling.begin(client, catalog or Catalog(client), index, document_id, routing, choose)
         codes = as_codes([labels] if isinstance(labels, str) else labels, change.annotator.model)
         change.make(Labelling(codes, "correction") if codes else Labelling())
         return change.conclude(wait=wait)
@@ -260,8 +281,10 @@ def _locate(client: OpenSearch, index: str, document_id: str, routing: str | Non
     return hits[0]["_index"], Hit(document_id, routing=hits[0].get("_routing"))
 
 
-def _any_safe_method(reader: OpenSearch, index: str, description: Description, hit: Hit) -> Method:
-    """Keep the version where that can be done. Else raise it, unless the shard's versions look external."""
+def gentlest_method(
+    client: OpenSearch, reader: OpenSearch, may_raise: bool, index: str, description: Description, hit: Hit
+) -> Method:
+    """Keep the version where that can be done. Raising it takes consent, and versions that look internal."""
     with suppress(ClassmarkError):
         return choose_method(index, description, raise_versions=False)
     body = {  # this document, and those that were written first
@@ -272,10 +295,15 @@ def _any_safe_method(reader: OpenSearch, index: str, description: Description, h
         "size": _VERSIONS_CHECKED,
         "sort": ["_score", "_seq_no"],
     }
-    found = reader.search(index=index, body=body, params={"routing": hit.routing or hit.id})["hits"]["hits"]
+    found = client.search(index=index, body=body, params={"routing": hit.routing or hit.id})["hits"]["hits"]
     if VersionCheck(reader, description).shows_external(msgspec.convert(found, list[Hit])):
         raise ClassmarkError(
             f'"{index}" has external versions, and a document cannot be written back to it without raising '
             "its version, which would make its writer's next write fail. Send labels in a label field."
+        )
+    if not may_raise:  # small external versions look like the cluster's own
+        raise VersionMustRise(
+            f'Because of its final pipeline or its index.gc_deletes, a label in "{index}" must raise the '
+            "document's version. That is safe unless the programs that write to it set versions themselves."
         )
     return choose_method(index, description, raise_versions=True)

@@ -2,7 +2,7 @@
 
 Doubt alone picks oddities, and many of one kind. A label teaches the keywords of its document. So each pick
 is the one whose keywords weigh most in the other doubtful documents, and have been labelled least so far.
-Classes that have few labels count for more.
+Classes that have few labels count for more. The exponents were chosen on held-out parts of training sets.
 """
 
 from collections import Counter

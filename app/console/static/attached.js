@@ -2,7 +2,8 @@
 
 import { addressOf } from "./address.js";
 
-const GOLDEN_ANGLE = 137.508; // neighbours, which are the most alike, get the most different hues
+const GOLDEN_ANGLE = 137.508;
+const FEW = 12; // so few classes share the circle of hues evenly
 
 const folded = (text) => text.normalize("NFKC").toLowerCase().trim().replace(/\s+/g, " ");
 
@@ -14,7 +15,8 @@ export class AttachedIndex {
     this.parents = new Map(Object.entries(described.parents).map(([code, some]) => [code, [some].flat()]));
     this.names = new Map(Object.entries(described.names));
     this.codes = [...new Set([...this.classes, ...[...this.parents.values()].flat(), ...this.topics])];
-    this.ranks = new Map(this.codes.map((code, rank) => [code, rank]));
+    // By code, since the model's own order changes when it is retrained, and the colours would with it.
+    this.ranks = new Map(this.codes.toSorted().map((code, rank) => [code, rank]));
   }
 
   nameOf(code) {
@@ -44,7 +46,8 @@ export class AttachedIndex {
 
   /** Null for a code that the model does not know. */
   hueOf(code) {
-    return this.ranks.has(code) ? Math.round(180 + this.ranks.get(code) * GOLDEN_ANGLE) % 360 : null;
+    const step = this.ranks.size <= FEW ? 360 / this.ranks.size : GOLDEN_ANGLE;
+    return this.ranks.has(code) ? Math.round(180 + this.ranks.get(code) * step) % 360 : null;
   }
 
   /** A command about this index, for `prose`. The name is quoted if a shell would make more of it. */

@@ -44,8 +44,10 @@ export function classBox(index, { label, codes = () => index.codes, choose, name
     const named = (code) => [className(index, code), index.nameOf(code) !== code && el("bdi.id", code)];
     options = (typed ? found.slice(0, MOST_LISTED) : []).map((code) => option(named(code), () => take(code)));
     mayStart = Boolean(name && typed && !exact.length);
-    if (mayStart) options.push(option(el("span", "Start the class “", el("bdi", typed), "”"), () => start(typed)));
-    const more = typed && found.length > MOST_LISTED && `${count(found.length - MOST_LISTED)} more fit. Type on.`;
+    if (mayStart)
+      options.push(option(el("span", "Start the class “", el("bdi", typed), "”"), () => start(typed)));
+    const more =
+      typed && found.length > MOST_LISTED && `${count(found.length - MOST_LISTED)} more fit. Type on.`;
     fill(list, options, more ? el("li.soft", { role: "presentation" }, more) : null);
     fill(remark);
     show(options.length > 0);
@@ -95,7 +97,8 @@ export function classBox(index, { label, codes = () => index.codes, choose, name
     if (event.isComposing || !(step || event.key === "Enter")) return;
     event.preventDefault();
     if (list.hidden) suggest();
-    if (step) mark(marked < 0 && step < 0 ? options.length - 1 : (marked + step + options.length) % options.length);
+    if (step)
+      mark(marked < 0 && step < 0 ? options.length - 1 : (marked + step + options.length) % options.length);
     else if (!event.repeat) enter();
   }
 
@@ -114,16 +117,23 @@ export function classBox(index, { label, codes = () => index.codes, choose, name
 }
 
 /** A choice of one class, or of `none`: a menu, or a box to type in where the classes are many. */
-export function classPicker(index, label, none, chosen, choose) {
-  if (index.codes.length <= LONGEST_MENU) {
-    const options = [...new Set([...index.codes, chosen])].filter(Boolean).map((it) => [it, index.nameOf(it)]);
+export function classPicker(index, label, none, chosen, choose, codes = index.codes) {
+  if (codes.length <= LONGEST_MENU) {
+    const options = [...new Set([...codes, chosen])].filter(Boolean).map((it) => [it, index.nameOf(it)]);
     return menu(label, [["", none], ...options.sort((a, b) => a[1].localeCompare(b[1]))], chosen, choose);
   }
   const settle = (code, input) => {
     input.value = index.nameOf(code);
     if (code !== chosen) choose((chosen = code));
   };
-  const box = classBox(index, { label, choose: settle, value: index.nameOf(chosen), placeholder: none, "data-key": label });
+  const box = classBox(index, {
+    label,
+    codes: () => codes,
+    choose: settle,
+    value: index.nameOf(chosen),
+    placeholder: none,
+    "data-key": label,
+  });
   // The box must not go on showing a class that was never chosen.
   box.addEventListener("focusout", ({ target }) => settle(target.value.trim() && chosen, target));
   return el(".menu", el("span", label), box);

@@ -1,5 +1,6 @@
 """The Review view in a browser, against what the Python calls and the cluster say."""
 
+import hashlib
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,10 +10,10 @@ from playwright.sync_api import expect
 import classmark
 from tests import corpus
 from tests.app.console.driving import FORBIDDEN, Console, call
-from tests.app.gateway.guarded import HANG_UP
+from tests.app.gateway.guarded import HANG_UP, RELAY
 from tests.cluster import read_codes, read_hits, read_records
 
-DOWN = (503, {}, b'{"error": {"type": "cluster_block_exception", "reason": "no master"}, "status": 503}')
+DOWN = (503, {}, b'{"error": {"type": "unavailable_shards_exception", "reason": "no shard"}, "status": 503}')
 
 
 def shown(page):
@@ -67,13 +68,15 @@ def test_two_reviewers_are_told_of_a_clash_and_neither_undoes_the_other(console,
         choose(ann, "money")
         expect_saved(ann, 2)
         choose(bob, "food")
-        expect(bob.get_by_role("alert")).to_contain_text(f"Someone else has labelled “{key}” money")
+        expect(bob.get_by_role("alert")).to_contain_text(
+            re.compile("Someone else has labelled .* as “money”")
+        )
         assert read_codes(client, small)[key]["primary"] == "money"
         bob.get_by_role("button", name="Use mine").click()
         expect_saved(bob, 1)
         assert shown(bob).text_content() not in (key, next_key)
     ann.keyboard.type("uu")
-    expect(ann.get_by_role("alert")).to_contain_text("food. Nothing was undone")
+    expect(ann.get_by_role("alert")).to_contain_text("“food”. Nothing was undone")
     assert read_codes(client, small)[key]["primary"] == "food"
     assert {key: it["labels"] for key, it in read_records(client, small).items()} == {key: ["food"]}
 
@@ -102,14 +105,15 @@ def test_a_failed_save_stays_in_sight_and_can_be_tried_again_after_a_reload(cons
     first = shown(page).text_content()
     cluster.script["/_mapping"] = [FORBIDDEN]
     choose(page, "money")
-    expect(page.get_by_role("alert")).to_contain_text(f"“{first}” was not saved")
+    expect(page.get_by_role("alert")).to_contain_text("was not saved.")
+    expect(page.get_by_role("alert").get_by_role("link")).to_have_attribute("title", first)
     expect_saved(page, 0)
     expect(shown(page)).to_have_text(first)
     page.keyboard.press("j")
     choose(page, "food")
     expect_saved(page, 1)
     page.reload()
-    expect(page.get_by_role("alert")).to_contain_text("Your label money is kept")
+    expect(page.get_by_role("alert")).to_contain_text("Your label “money” is kept")
     assert read_codes(client, small)[first] == before[first]
     page.get_by_role("button", name="Try again").click()
     expect_saved(page, 1)
@@ -117,17 +121,60 @@ def test_a_failed_save_stays_in_sight_and_can_be_tried_again_after_a_reload(cons
     assert read_codes(client, small)[first]["primary"] == "money"
 
 
-@pytest.mark.parametrize("fault", [HANG_UP, DOWN])
-def test_a_save_that_broke_off_leaves_nothing_half_done_and_may_be_repeated(
-    console_url, client, cluster, small, fault
-):
-    body = {"index": small, "id": "d0", "labels": ["money"], "stamp": "a", "seen": {}}
-    cluster.script["/_bulk"] = [fault]
-    is_saved = call(console_url, "correct", **body).status == 200
-    is_labelled = read_codes(client, small)["d0"]["status"] == "labelled"
-    assert is_saved == is_labelled == bool(read_records(client, small))
-    assert not call(console_url, "correct", **body).json()["clash"]
-    assert read_codes(client, small)["d0"]["primary"] == "money"
+def test_a_change_that_an_outage_cuts_short_can_be_repeated_or_discarded(console, client, cluster, small):
+    def outage():
+        """From the first write of a document on, so that nothing can be taken back."""
+        cluster.script = {"/_bulk": [DOWN] * 9, "/_mget": [RELAY] * 2 + [DOWN] * 9}
+
+    page = console.open("review", index=small)
+    key, before = shown(page).text_content(), read_codes(client, small)
+    uuid = client.indices.get_settings(index=small)[small]["settings"]["index"]["uuid"]
+    record = hashlib.sha256(f"{uuid}:{key}".encode()).hexdigest()
+    outage()
+    cluster.script[record] = [RELAY] * 3 + [DOWN] * 9
+    choose(page, "money")
+    expect(page.get_by_role("alert")).to_contain_text("not fully")
+    page.get_by_role("button", name="Discard").click()
+    expect(page.get_by_role("alert")).to_contain_text("once the cluster answers")
+    assert list(read_records(client, small)) == [key]
+    cluster.script = {}
+    page.get_by_role("button", name="Discard").click()
+    expect(page.get_by_role("alert")).to_have_count(0)
+    assert (read_codes(client, small), read_records(client, small)) == (before, {})
+
+    cluster.script["/_bulk"] = [HANG_UP]
+    choose(page, "money")
+    page.get_by_role("button", name="Try again").click()
+    expect_saved(page, 1)
+    outage()
+    page.keyboard.press("u")
+    expect(page.get_by_role("alert")).to_contain_text("Your undo is kept")
+    assert list(read_records(client, small)) == [key]  # or its label would pass for one that it came with
+    cluster.script = {}
+    page.get_by_role("button", name="Try again").click()
+    expect(page.get_by_role("alert")).to_have_count(0)
+    assert (read_codes(client, small), read_records(client, small)) == (before, {})
+
+
+def test_a_guessed_further_class_is_saved_only_with_the_guessed_first(console, client, attached):
+    for key in "ab":
+        guess = {"status": "classified", "primary": "money", "secondary": "food", "codes": ["money", "food"]}
+        body = {"text": "bank oven", "classmark": {**guess, "confidence": 0.5}}
+        client.index(index=attached, id=key, body=body, params={"refresh": "true"})
+    page = console.open("review", index=attached)
+    for saved, name in enumerate(("money", "science.space"), 1):
+        choose(page, name)
+        expect_saved(page, saved)
+    given = sorted(it["labels"] for it in read_records(client, attached).values())
+    assert given == [["money", "food"], ["science.space"]]
+
+
+def test_documents_that_retraining_has_labels_for_come_last_and_show_them(console_url, client, small):
+    classmark.index_documents(client, small, [{"id": "bare", "text": "orbit oven"}])
+    (first,) = call(console_url, "queue", index=small).json()["items"]
+    later = call(console_url, "queue", index=small, seen={small: ["bare"]}).json()["items"]
+    assert (first["card"]["id"], first["noted"]) == ("bare", [])
+    assert {it["noted"][0][0] for it in later} == {"labels"}
 
 
 def test_a_label_is_not_given_to_a_text_that_has_changed_since_it_was_shown(console_url, client, small):
@@ -183,7 +230,11 @@ def test_the_picker_completes_nothing_unasked_and_starts_only_sound_classes(
     first, box = shown(page).text_content(), page.get_by_label("Another class")
     page.keyboard.type("/mon\n\n")
     expect(page.get_by_text("Choose from the list")).to_be_visible()
-    for typed, reason in (("!food", "is no class"), ("food; money", "several classes")):
+    for typed, reason in (
+        ("!food", "is no class"),
+        ("food; money", "several classes"),
+        ("Unclassified", "a status"),
+    ):
         box.fill(typed)
         page.keyboard.type("\n\n")
         expect(page.get_by_text(reason)).to_be_visible()
@@ -198,13 +249,14 @@ def test_the_picker_completes_nothing_unasked_and_starts_only_sound_classes(
     choose(page, "Brand new")
     expect_saved(page, 3)
     assert call(console_url, "queue", index=small).json()["started"] == ["Brand new"]
-    twins = call(console_url, "correct", index=small, id=first, labels=["brand  NEW", "Food"]).json()
-    assert twins["item"]["labelling"]["labels"] == ["Brand new", "food"]
+    twins = call(
+        console_url, "correct", index=small, id=first, labels=["brand  NEW\ufe0f", "Food", "Extra"]
+    ).json()
+    assert twins["item"]["labelling"]["labels"] == ["Brand new", "food", "Extra"]
+    expect(page.get_by_label("Class", exact=True)).to_contain_text("Brand new")
 
 
-def test_a_label_is_saved_past_a_final_pipeline_unless_versions_are_external(
-    console, console_url, client, small
-):
+def test_a_label_is_saved_past_a_final_pipeline_once_versions_may_rise(console, console_url, client, small):
     counting = {"script": {"source": "ctx.passes = (ctx.passes ?: 0) + 1"}}
     client.ingest.put_pipeline(id=small, body={"processors": [counting]})
     client.indices.put_settings(index=small, body={"index.final_pipeline": small})
@@ -212,7 +264,10 @@ def test_a_label_is_saved_past_a_final_pipeline_unless_versions_are_external(
         page = console.open("review", index=small)
         key = shown(page).text_content()
         choose(page, "money")
+        page.get_by_role("button", name="They set none").click()
         expect_saved(page, 1)
+        choose(page, "money")
+        expect_saved(page, 2)
         source = read_hits(client, small)[key]["_source"]
         assert (source["classmark"]["primary"], source.get("passes")) == ("money", None)
         client.index(index=small, id="v", body={}, params={"version": 1000, "version_type": "external"})

@@ -4,6 +4,7 @@ import { ask } from "../../api.js";
 import { el, percent, refill } from "../../dom.js";
 import { className, meter } from "../../parts.js";
 import { classBox } from "../../picker.js";
+import { keyOf } from "./queue.js";
 
 const DIGITS = 9;
 const LIKELIEST = 5;
@@ -13,22 +14,50 @@ export function keyed(key, selector, attributes, ...content) {
   return el(selector, { "aria-keyshortcuts": key, ...attributes }, el("kbd", key), content);
 }
 
-export const drawAnswers = (index, desk) => (index.method === "subjects" ? drawSubjects : drawClasses)(index, desk);
+export const drawAnswers = (index, desk) =>
+  (index.method === "subjects" ? drawSubjects : drawClasses)(index, desk);
 
-/** The document's further classes begin ticked, so that confirming its first one keeps them. */
+/** What has been ticked for the current document. It outlasts a skip, or a visit to another view. */
+function ticksOf({ ticks, queue }, begin) {
+  const [key, state] = [keyOf(queue.current.card), JSON.stringify(queue.current.labelling)];
+  if (ticks.get(key)?.state !== state) ticks.set(key, { state, ...begin });
+  return ticks.get(key);
+}
+
+/**
+ * The document's further classes begin ticked, so that confirming its first one keeps them.
+ * Those that the model guessed fall with its first one, unless the reviewer has ticked them.
+ */
 function drawClasses(index, desk) {
-  const { classes, likeliest } = desk.queue.current;
+  const { classes, likeliest, labelling } = desk.queue.current;
   const shares = new Map(likeliest);
   const started = desk.startedIn(index);
   const all = [...index.classes, ...started];
   const others = all.length <= DIGITS ? all : started;
   const candidates = new Set([...classes, ...[...shares.keys()].slice(0, LIKELIEST), ...others]);
   const codes = [...candidates].slice(0, Math.max(DIGITS, classes.length));
-  const further = new Set(classes.slice(1));
-  const label = (code) => desk.label([...new Set([code, ...further])]);
+  const { further, guessed } = ticksOf(desk, {
+    further: new Set(classes.slice(1)),
+    guessed: new Set(labelling.origin ? [] : classes.slice(1)),
+  });
+  const label = (code) => {
+    const kept = [...further].filter((other) => code === classes[0] || !guessed.has(other));
+    desk.label([...new Set([code, ...kept])]);
+  };
+  const hint =
+    guessed.size > 0 && el("p.hint", "The model’s further guesses are kept only if you choose its first.");
   const answer = (code, place) => {
-    const onchange = ({ target }) => (target.checked ? further.add(code) : further.delete(code));
-    const also = { type: "checkbox", checked: further.has(code), "aria-label": `Also ${index.nameOf(code)}`, onchange };
+    const onchange = ({ target }) => {
+      guessed.delete(code);
+      if (target.checked) further.add(code);
+      else further.delete(code);
+    };
+    const also = {
+      type: "checkbox",
+      checked: further.has(code),
+      "aria-label": `Also ${index.nameOf(code)}`,
+      onchange,
+    };
     const attributes = { onclick: () => label(code), "data-key": `answer:${place}`, "data-code": code };
     return el(
       ".answer",
@@ -36,7 +65,13 @@ function drawClasses(index, desk) {
       el("label", { title: "Give this class too, after the one you choose" }, el("input", also), "also"),
     );
   };
-  return panel("Which class is right?", desk, el("div", codes.map(answer)), otherClass(index, desk, label));
+  return panel(
+    "Which class is right?",
+    desk,
+    el("div", codes.map(answer)),
+    hint,
+    otherClass(index, desk, label),
+  );
 }
 
 /** Subjects have no order, so each is ticked or not, and one key saves them all. */
@@ -44,8 +79,11 @@ function drawSubjects(index, desk) {
   const { card, classes, likeliest, labelling } = desk.queue.current;
   const shares = new Map(likeliest);
   const suggested = [...shares.keys()].filter((code) => card.stored.codes.includes(code));
-  const ticked = new Set(labelling.origin ? classes : [...suggested, ...classes]);
-  const offered = new Set([...shares.keys(), ...ticked]);
+  const first = labelling.origin ? classes : [...suggested, ...classes];
+  const { ticked, offered } = ticksOf(desk, {
+    ticked: new Set(first),
+    offered: new Set([...shares.keys(), ...first]),
+  });
   const list = el("div");
   const save = keyed("s", "button", { onclick: () => desk.label([...ticked]), "data-key": "s" }, "Save");
 
@@ -54,7 +92,12 @@ function drawSubjects(index, desk) {
       if (!ticked.delete(code)) ticked.add(code);
       draw();
     };
-    const state = { role: "checkbox", "aria-checked": ticked.has(code), "data-key": `subject:${place}`, onclick };
+    const state = {
+      role: "checkbox",
+      "aria-checked": ticked.has(code),
+      "data-key": `subject:${place}`,
+      onclick,
+    };
     const tick = el("span.tick", { "aria-hidden": true });
     return el(".answer", numbered(place, state, tick, line(index, code, shares.get(code))));
   }
@@ -78,7 +121,10 @@ const numbered = (place, attributes, ...content) =>
   place < DIGITS ? keyed(`${place + 1}`, "button", attributes, content) : el("button", attributes, content);
 
 function line(index, code, share) {
-  const measure = share === undefined ? !index.ranks.has(code) && el("span.number", "new") : el("span.number", percent(share));
+  const measure =
+    share === undefined
+      ? !index.ranks.has(code) && el("span.number", "new")
+      : el("span.number", percent(share));
   return el("span.line", className(index, code), measure, meter(share ?? 0, index.hueOf(code)));
 }
 

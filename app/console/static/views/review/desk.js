@@ -5,6 +5,8 @@ import { keyOf, Queue } from "./queue.js";
 
 /** An answer stays in sight so long, and a second press within that time is taken for a slip. */
 const ANSWER_MILLISECONDS = 300;
+const CLOSED = { message: "The page was closed meanwhile.", isUnsure: true };
+const CLASHED = { message: "Someone else had changed it." };
 const desks = new Map();
 
 export function deskOf(name) {
@@ -16,8 +18,12 @@ class Desk {
   queue = null;
   /** Saved corrections as { before, after }, the latest last. */
   done = [];
-  /** By document: the `request` that was not saved, with its `message`, or the item that it met as `clash`. */
+  /** By document: the `request` that was not saved, with its `failure`, or the item that it met as `clash`. */
   unsaved = new Map();
+  /** The item that the latest undo met, if someone else had changed it. */
+  notUndone = null;
+  /** By document: what has been ticked for it, and not saved yet. */
+  ticks = new Map();
   /** The labels that the current document has just been given. */
   answer = null;
   pending = 0;
@@ -27,12 +33,13 @@ class Desk {
   #sending = null;
   #turns = Promise.resolve();
   #isKept = true;
+  #mayRaise = false;
 
   constructor(name) {
     this.name = name;
     this.#readKept();
     addEventListener("storage", ({ key }) => key?.startsWith(this.#prefix) && this.#readKept());
-    addEventListener("pagehide", () => this.#sending && this.#keep(this.#sending, "The page was closed meanwhile."));
+    addEventListener("pagehide", () => this.#sending && this.#keep(this.#sending, CLOSED));
     addEventListener("beforeunload", (event) => !this.#isKept && this.unsaved.size && event.preventDefault());
   }
 
@@ -40,14 +47,16 @@ class Desk {
   startedIn(index) {
     const own = this.done.flatMap(({ after }) => after.labelling.labels).reverse();
     const started = new Set(this.#started);
-    return [...new Set([...own.filter((code) => started.has(code)), ...started])].filter((it) => !index.ranks.has(it));
+    return [...new Set([...own.filter((code) => started.has(code)), ...started])].filter(
+      (it) => !index.ranks.has(it),
+    );
   }
 
   /** Go on where the reviewer left off, unless the queue or the model is another. */
   open(model, queue, code) {
     const { asked } = this.queue ?? {};
     if (model !== this.#model || asked.queue !== queue || asked.code !== code) {
-      this.#model = model;
+      [this.#model, this.notUndone] = [model, null];
       this.queue = new Queue({ index: this.name, queue, code }, (started) => {
         this.#started = started ?? this.#started;
         this.onChange();
@@ -66,7 +75,16 @@ class Desk {
     const stamp = this.unsaved.get(keyOf(before.card))?.request.stamp ?? newStamp();
     const isFair = queue.asked.queue === "random" && !queue.asked.code;
     const drawn = before.labelling.origin ? before.labelling.drawn : isFair ? "random" : "chosen";
-    const request = { index, id, routing, labels, stamp, drawn, seen: before.labelling, digest: before.digest };
+    const request = {
+      index,
+      id,
+      routing,
+      labels,
+      stamp,
+      drawn,
+      seen: before.labelling,
+      digest: before.digest,
+    };
     this.answer = labels;
     this.#inTurn(async () => {
       const shown = new Promise((resolve) => setTimeout(resolve, ANSWER_MILLISECONDS));
@@ -95,9 +113,24 @@ class Desk {
     });
   }
 
-  discard({ request }) {
-    this.#forget(request);
-    this.onChange();
+  /** For an index on which a label must raise a document's version. The browser remembers that it may. */
+  allowRaising(entry) {
+    this.#mayRaise = true;
+    this.#withStorage((storage) => storage.setItem(this.#raisingKey, "yes"));
+    this.retry(entry);
+  }
+
+  /** A save that broke off may have landed in part, so giving it up takes the cluster too. */
+  discard({ request, failure }) {
+    this.#inTurn(async () => {
+      try {
+        if (failure.isUnsure) await this.#ask("take-back", request);
+      } catch ({ status }) {
+        const message = "It can be tried again, or discarded, once the cluster answers.";
+        if (isUnsure(status)) return this.#keep(request, { message, isUnsure: true });
+      }
+      this.#forget(request);
+    });
   }
 
   concede(entry) {
@@ -108,6 +141,7 @@ class Desk {
   /** One at a time, so that an undo cannot overtake what it undoes. */
   #inTurn(work) {
     this.pending += 1;
+    this.notUndone = null;
     this.#turns = this.#turns
       .then(work)
       .catch(reportError)
@@ -122,7 +156,9 @@ class Desk {
     const reply = await this.#send(request, shown);
     if (!reply || request.restore || this.unsaved.has(keyOf(request))) return;
     const { item, clash, given } = reply;
-    if (!clash) {
+    this.ticks.delete(keyOf(request));
+    // What is there after a withdrawal is not this reviewer's to undo, if it is already someone's correction.
+    if (!clash && (given.origin || item.labelling.origin !== "correction")) {
       const after = { ...item, labelling: given.origin ? given : item.labelling };
       this.done.push({ before: before ?? { ...item, labelling: request.seen }, after });
     }
@@ -133,21 +169,33 @@ class Desk {
   async #send(request, shown) {
     const ahead = this.queue.upcoming.map(({ card }) => card.id).slice(0, 100);
     this.#sending = request;
-    const reply = await ask("correct", { ...request, ahead }).catch((failure) => {
-      this.#keep(request, failure.message);
+    const reply = await this.#ask("correct", { ...request, ahead }).catch(({ message, status, kind }) => {
+      const wasUnsure = this.unsaved.get(keyOf(request))?.failure.isUnsure;
+      this.#keep(request, { message, kind, isUnsure: wasUnsure || isUnsure(status) });
       return null;
     });
     this.#sending = null;
-    if (reply) this.#forget(request);
+    if (reply && !reply.clash) this.#forget(request);
     await shown;
     if (!reply) return null;
     const { item, clash, given, taken, started } = reply;
     this.#started = started;
-    const agrees = !request.restore && JSON.stringify(item.labelling.labels) === JSON.stringify(given.labels);
-    if (clash && !agrees) this.unsaved.set(keyOf(request), { request, clash: item });
+    const agrees = JSON.stringify(item.labelling.labels) === JSON.stringify(given.labels);
+    if (clash && (request.restore || agrees)) this.#forget(request);
+    else if (clash) this.#keep(request, CLASHED, item);
+    if (clash && request.restore) this.notUndone = item;
     this.queue.update(item);
     this.queue.passOver(request.index, taken);
     return reply;
+  }
+
+  #ask(name, request) {
+    return ask(name, {
+      ...request,
+      index: this.name,
+      within: request.index,
+      may_raise_version: this.#mayRaise,
+    });
   }
 
   // What is not saved is kept in the browser, without the document's text, and shared between its tabs.
@@ -156,9 +204,14 @@ class Desk {
     return `classmark:unsaved:${JSON.stringify(this.name)}`;
   }
 
-  #keep(request, message) {
-    this.unsaved.set(keyOf(request), { request, message });
-    this.#withStorage((storage) => storage.setItem(this.#prefix + keyOf(request), JSON.stringify({ request, message })));
+  get #raisingKey() {
+    return `classmark:may-raise-versions:${this.name}`;
+  }
+
+  #keep(request, failure, clash) {
+    this.unsaved.set(keyOf(request), { request, failure, clash });
+    const kept = JSON.stringify({ request, failure });
+    this.#withStorage((storage) => storage.setItem(this.#prefix + keyOf(request), kept));
   }
 
   #forget(request) {
@@ -169,10 +222,10 @@ class Desk {
   #readKept() {
     this.#withStorage((storage) => {
       const kept = Object.entries(storage).filter(([key]) => key.startsWith(this.#prefix));
-      const entries = [...kept.map(([, value]) => JSON.parse(value)), ...this.unsaved.values()].filter(
-        (entry, place) => place < kept.length || entry.clash,
-      );
-      this.unsaved = new Map(entries.map((entry) => [keyOf(entry.request), entry]));
+      const entries = kept.map(([, value]) => JSON.parse(value));
+      const withClash = (entry) => ({ ...entry, clash: this.unsaved.get(keyOf(entry.request))?.clash });
+      this.unsaved = new Map(entries.map((entry) => [keyOf(entry.request), withClash(entry)]));
+      this.#mayRaise = storage.getItem(this.#raisingKey) !== null;
     });
     this.onChange();
   }
@@ -185,5 +238,8 @@ class Desk {
     }
   }
 }
+
+/** Whether a request that failed with this status may have been carried out all the same. */
+const isUnsure = (status) => status === 0 || status >= 500;
 
 const newStamp = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);

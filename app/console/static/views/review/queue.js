@@ -42,6 +42,10 @@ export class Queue {
     this.go(this.position);
   }
 
+  find(card) {
+    return this.items[this.#placeOf({ card })];
+  }
+
   isAt(card) {
     return Boolean(this.current) && keyOf(this.current.card) === keyOf(card);
   }
@@ -72,7 +76,8 @@ export class Queue {
 
   /** Leave out upcoming documents that someone else has labelled. */
   passOver(index, ids) {
-    const isTaken = ({ card, labelling }) => !labelling.origin && card.index === index && ids.includes(card.id);
+    const isTaken = ({ card, labelling }) =>
+      !labelling.origin && card.index === index && ids.includes(card.id);
     this.items = this.items.filter((item, place) => place <= this.position || !isTaken(item));
   }
 
@@ -86,7 +91,11 @@ export class Queue {
     [this.#fetching, this.failure] = [true, null];
     let batch;
     try {
-      batch = await ask("queue", { ...this.asked, seen: this.items.map(({ card }) => card.id) });
+      const byIndex = [...Map.groupBy(this.items, ({ card }) => card.index)];
+      const seen = Object.fromEntries(
+        byIndex.map(([index, some]) => [index, some.map(({ card }) => card.id)]),
+      );
+      batch = await ask("queue", { ...this.asked, seen });
       const usable = batch.items.filter(({ card }) => card.stored);
       this.items.push(...usable.filter((item) => this.#placeOf(item) < 0));
       this.isComplete = !usable.length;

@@ -15,16 +15,17 @@ const QUEUES = new Map([
   ["labelled", "Labelled"],
 ]);
 const UPCOMING = 5;
+const NAMED_BY = 50; // characters
 
 export function showReview(root, { index, params, change, signal }) {
   const desk = deskOf(index.name);
-  const [queues, trouble, stage] = [el("div"), el(".stack.trouble"), el(".stage")];
+  const [queues, filter, trouble, stage] = [el("div"), el("div"), el(".stack.trouble"), el(".stage")];
   const [moves, next, progress] = [el(".row"), el("section.next"), el("p.hint", { role: "status" })];
   if (index.notes.length) root.append(el("p.hint", index.notes.join(" ")));
-  // The picker is drawn once, or an answer that lands would wipe what is being typed in it.
-  const picker = classPicker(index, "Class", "All", params.class ?? "", (code) => start({ class: code }));
-  root.append(el(".row.spread", queues, picker), trouble, stage, progress);
-  let drawn, troubles = [];
+  root.append(el(".row.spread", queues, filter), trouble, stage, progress);
+  let drawn,
+    filtered,
+    troubles = [];
 
   function start(changes, step = true) {
     change(changes, step);
@@ -36,9 +37,17 @@ export function showReview(root, { index, params, change, signal }) {
     if (signal.aborted) return;
     const { queue } = desk;
     const { counts, current, isComplete, failure } = queue;
-    const tabs = [...QUEUES].map(([name, text]) => [name, text, counts && name in counts && el("small", count(counts[name]))]);
-    refill(queues, choices("Queue", tabs, queue.asked.queue, (name) => start({ queue: name })));
-    drawTroubles([...desk.unsaved.values(), ...(failure && !current ? [failure] : [])]);
+    const tabs = [...QUEUES].map(([name, text]) => [
+      name,
+      text,
+      counts && name in counts && el("small", count(counts[name])),
+    ]);
+    refill(
+      queues,
+      choices("Queue", tabs, queue.asked.queue, (name) => start({ queue: name })),
+    );
+    drawTroubles([...desk.unsaved.values(), desk.notUndone, !current && failure].filter(Boolean));
+    drawFilter();
     fill(progress, progressOf(index, desk));
     if (current || isComplete || failure) stage.removeAttribute("aria-busy");
     else stage.setAttribute("aria-busy", "true");
@@ -56,7 +65,7 @@ export function showReview(root, { index, params, change, signal }) {
     const { current, isComplete } = desk.queue;
     if (!current) return refill(stage, isComplete && drawEnd(index, desk.queue, moves));
     const focused = moves.contains(document.activeElement) && document.activeElement;
-    refill(stage, drawDocument(index, current.card), el(".stack.answers", drawAnswers(index, desk), moves), next);
+    refill(stage, drawDocument(index, current), el(".stack.answers", drawAnswers(index, desk), moves), next);
     if (focused) focused.focus();
     stage.firstChild.scrollIntoView({ block: "nearest" }); // on a phone, the answers lie below it
   }
@@ -65,8 +74,24 @@ export function showReview(root, { index, params, change, signal }) {
   function drawTroubles(now) {
     if (now.length === troubles.length && now.every((one, place) => one === troubles[place])) return;
     troubles = now;
-    const retry = () => desk.queue.go(desk.queue.position);
-    fill(trouble, now.map((one) => (one.request ? drawUnsaved(index, desk, one) : failureNotice(one, retry))));
+    const drawOne = (one) => {
+      if (one.request) return drawUnsaved(index, desk, one);
+      if (one.card) return caution(theirChange(index, desk, one), "Nothing was undone.");
+      return failureNotice(one, () => desk.queue.go(desk.queue.position));
+    };
+    fill(trouble, now.map(drawOne));
+  }
+
+  /** Only when there is a new class, or an answer that lands would wipe what is being typed in it. */
+  function drawFilter() {
+    const started = desk.startedIn(index).sort();
+    if (filtered === JSON.stringify(started)) return;
+    filtered = JSON.stringify(started);
+    const choose = (code) => start({ class: code });
+    refill(
+      filter,
+      classPicker(index, "Class", "All", params.class ?? "", choose, [...index.codes, ...started]),
+    );
   }
 
   function onKey(event) {
@@ -84,7 +109,8 @@ export function showReview(root, { index, params, change, signal }) {
 
   /** So would the second half of a double click. */
   function onClick(event) {
-    if (event.detail > 1 && event.target.closest("[data-code], [data-key=s], .link, .trouble")) event.stopPropagation();
+    if (event.detail > 1 && event.target.closest("[data-code], [data-key=s], .link, .trouble"))
+      event.stopPropagation();
   }
 
   addEventListener("keydown", onKey, { signal });
@@ -104,8 +130,13 @@ function drawMoves(desk) {
   ];
 }
 
-function drawDocument(index, card) {
-  const explain = keyed("e", "a.button", { href: index.link("explain", { doc: card.id }) }, "Explain");
+function drawDocument(index, { card, noted }) {
+  const explain = keyed(
+    "e",
+    "a.button",
+    { href: index.link("explain", { doc: card.id, within: card.index }) },
+    "Explain",
+  );
   return el(
     "article.panel",
     el("header", el(".row", verdict(index, card.stored), el("bdi.id", card.id)), explain),
@@ -114,6 +145,14 @@ function drawDocument(index, card) {
       { dir: "auto", tabindex: 0, "aria-live": "polite" },
       card.title.length > 0 && el("h2.large", marked(card.title)),
       card.text.length ? el("p", marked(card.text)) : el("p.soft", "This document has no text."),
+    ),
+    noted.map(([field, labels]) =>
+      el(
+        "p.padded.hint",
+        "Its field ",
+        el("code", field),
+        ` says ${named(index, labels)}. Your answer outranks that.`,
+      ),
     ),
   );
 }
@@ -135,30 +174,53 @@ function drawEnd(index, queue, moves) {
   return notice("Nothing to review", why, moves);
 }
 
+const caution = (heading, text, ...buttons) =>
+  el(".caution.row", { role: "alert" }, el("p.grow", el("b", heading), " ", text), el(".row", buttons));
+
+const named = (index, labels) => labels.map((code) => `“${index.nameOf(code)}”`).join(", ");
+
+/** By its first words if this page has had it, and else by its id. */
+function documentLink(index, desk, { index: within, id, routing }) {
+  const { title = [], text = [] } = desk.queue.find({ index: within, id, routing })?.card ?? {};
+  const words = (title.length ? title : text).map(([piece]) => piece).join("");
+  const shown = words.length > NAMED_BY ? `${words.slice(0, NAMED_BY)}…` : words || id;
+  return el(
+    "a.onward",
+    { href: index.link("explain", { doc: id, within }), title: id },
+    el("bdi", `“${shown}”`),
+  );
+}
+
+function theirChange(index, desk, { card, labelling: { labels } }) {
+  const link = documentLink(index, desk, card);
+  return labels.length
+    ? ["Someone else has labelled ", link, ` as ${named(index, labels)}.`]
+    : ["Someone else has withdrawn the label of ", link, "."];
+}
+
 function drawUnsaved(index, desk, entry) {
-  const { request, message, clash } = entry;
-  const named = (labels) => labels.map((code) => index.nameOf(code)).join(", ");
+  const { request, failure, clash } = entry;
   const button = (text, onclick) => el("button", { onclick }, text);
-  const discard = (text) => button(text, () => desk.discard(entry));
-  const box = (heading, text, ...buttons) =>
-    el(".caution.row", { role: "alert" }, el("p.grow", el("b", heading), " ", text), el(".row", buttons));
-  const what = request.restore ? "The undo" : request.labels.length ? `Your label ${named(request.labels)}` : "The withdrawal";
-  if (!clash)
-    return box(
-      `“${request.id}” was not saved.`,
-      [prose(message), ` ${what} is kept in this browser.`],
-      button("Try again", () => desk.retry(entry)),
-      discard("Discard"),
+  const [retry, discard] = [() => desk.retry(entry), () => desk.discard(entry)];
+  const link = documentLink(index, desk, request);
+  const label = request.labels?.length ? `Your label ${named(index, request.labels)}` : "Your withdrawal";
+  const what = request.restore ? "Your undo" : label;
+  if (!clash) {
+    const isQuestion = failure.kind === "classmark_versions_exception";
+    return caution(
+      [link, failure.isUnsure ? " was not saved, or not fully." : " was not saved."],
+      [prose(failure.message), ` ${what} is kept in this browser.`],
+      isQuestion ? button("They set none: save", () => desk.allowRaising(entry)) : button("Try again", retry),
+      button("Discard", discard),
     );
-  const show = button("Show it", () => desk.queue.show(clash));
-  const isShown = desk.queue.isAt(request);
-  if (request.digest && request.digest !== clash.digest)
-    return box(`The text of “${request.id}” has changed.`, `${what} was not saved. Read it again.`, !isShown && show, discard("Dismiss"));
-  const { labels } = clash.labelling;
-  const theirs = labels.length ? `labelled “${request.id}” ${named(labels)}` : `withdrawn the label of “${request.id}”`;
-  if (request.restore) return box(`Someone else has ${theirs}.`, "Nothing was undone.", discard("Dismiss"));
+  }
+  if (request.digest !== clash.digest) {
+    const show = button("Show it", () => desk.queue.show(clash));
+    const heading = ["The text of ", link, " has changed."];
+    return caution(heading, `${what} was not saved. Read it again.`, show, button("Dismiss", discard));
+  }
   const keep = button("Keep theirs", () => desk.concede(entry));
-  return box(`Someone else has ${theirs}.`, `${what} was not saved.`, keep, button("Use mine", () => desk.retry(entry)));
+  return caution(theirChange(index, desk, clash), `${what} was not saved.`, keep, button("Use mine", retry));
 }
 
 function progressOf(index, { done, pending, queue }) {
