@@ -12,6 +12,8 @@ SUITES = (
     "training",
     "unlabelled",
     "subjects",
+    "review",
+    "retraining",
     "kar_white",
     "profiles",
     "gateway",

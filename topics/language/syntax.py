@@ -17,6 +17,7 @@ from classmark.topics.language.expressions import (
     TopicReference,
 )
 from classmark.topics.language.spelling import Speller, SpellingError
+from classmark.topics.language.yaml_reader import COMMAS
 
 MAX_DEPTH = 100
 MAX_GAP = 1000
@@ -28,6 +29,16 @@ NAME = re.compile(r'(?:"([^"]+)"|([^"<>=]+))(?:([<>]=?)(\d+\.?\d*|\.\d+))?')
 NEAR = re.compile(r"NEAR(?:/([0-9]{1,9}))?")
 TYPOGRAPHY = str.maketrans("“”„（）", '"""()')  # as word processors and input methods type them
 END = ""
+# Input methods type the signs in full width too. Dropped as punctuation, these would change a rule unseen.
+# Others are left alone, so that 注意：安全 and 为什么？ are phrases.
+_PLAIN = str.maketrans(f"؛；｜＆＊～－＋！／：{COMMAS}", ";;|&*~-+!/:" + "," * len(COMMAS))
+_SIGN = re.compile(
+    rf"""(?P<kept> "[^"]*" | (?<=topic[:：]|class[:：])[^\s()"]+ )  # a phrase, or a name
+    | [{COMMAS}؛；｜] | ＆＆
+    | (?<=[\w"])[＊～](?![^\s)])  # at a word's end
+    | (?<![^\s(])(?: [－＋！] | NEAR／ | [A-Za-z_][A-Za-z0-9_.]*+： )  # at its start""",
+    re.VERBOSE,
+)
 
 
 class ExpressionError(Exception):
@@ -46,6 +57,13 @@ class Needs:
 
 def _typed(source: str) -> str:
     return (source if source.isascii() else source.translate(TYPOGRAPHY)).rstrip()
+
+
+def with_plain_signs(source: str) -> str:
+    """Full-width signs that are meant as syntax become their ASCII twins, place for place."""
+    if source.isascii():
+        return source
+    return _SIGN.sub(lambda found: found["kept"] or found[0].translate(_PLAIN), source.translate(TYPOGRAPHY))
 
 
 def offset_of(token: int, source: str) -> int:

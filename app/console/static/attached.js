@@ -2,15 +2,21 @@
 
 import { addressOf } from "./address.js";
 
-const GOLDEN_ANGLE = 137.508; // neighbours, which are the most alike, get the most different hues
+const GOLDEN_ANGLE = 137.508;
+const FEW = 12; // so few classes share the circle of hues evenly
+
+const folded = (text) => text.normalize("NFKC").toLowerCase().trim().replace(/\s+/g, " ");
 
 export class AttachedIndex {
+  #spellings = new Map();
+
   constructor(described) {
     Object.assign(this, described);
     this.parents = new Map(Object.entries(described.parents).map(([code, some]) => [code, [some].flat()]));
     this.names = new Map(Object.entries(described.names));
     this.codes = [...new Set([...this.classes, ...[...this.parents.values()].flat(), ...this.topics])];
-    this.ranks = new Map(this.codes.map((code, rank) => [code, rank]));
+    // By code, since the model's own order changes when it is retrained, and the colours would with it.
+    this.ranks = new Map(this.codes.toSorted().map((code, rank) => [code, rank]));
   }
 
   nameOf(code) {
@@ -19,21 +25,29 @@ export class AttachedIndex {
 
   /** The classes whose name or code holds the text: an exact one first, then those that begin with it. */
   find(text, codes = this.codes) {
-    const wanted = text.trim().toLowerCase();
-    const fit = (code) => {
-      const spellings = [this.nameOf(code).toLowerCase(), code.toLowerCase()];
-      if (spellings.includes(wanted)) return "exact";
-      if (spellings.some((it) => it.startsWith(wanted))) return "starting";
-      return spellings.some((it) => it.includes(wanted)) ? "holding" : "others";
-    };
-    const { exact = [], starting = [], holding = [] } = Object.groupBy(codes, fit);
-    const shortest = (a, b) => this.nameOf(a).length - this.nameOf(b).length;
-    return { exact, starting: starting.sort(shortest), holding };
+    const wanted = folded(text);
+    const [exact, starting, holding] = [[], [], []];
+    for (const code of codes) {
+      const [name, own] = this.#spellingsOf(code);
+      if (!name.includes(wanted) && !own.includes(wanted)) continue;
+      if (name === wanted || own === wanted) exact.push(code);
+      // By length, which puts the shortest first with no sorting.
+      else if (name.startsWith(wanted) || own.startsWith(wanted)) (starting[name.length] ??= []).push(code);
+      else holding.push(code);
+    }
+    return { exact, starting: starting.flat(), holding };
+  }
+
+  #spellingsOf(code) {
+    let spellings = this.#spellings.get(code);
+    if (!spellings) this.#spellings.set(code, (spellings = [folded(this.nameOf(code)), folded(code)]));
+    return spellings;
   }
 
   /** Null for a code that the model does not know. */
   hueOf(code) {
-    return this.ranks.has(code) ? Math.round(180 + this.ranks.get(code) * GOLDEN_ANGLE) % 360 : null;
+    const step = this.ranks.size <= FEW ? 360 / this.ranks.size : GOLDEN_ANGLE;
+    return this.ranks.has(code) ? Math.round(180 + this.ranks.get(code) * step) % 360 : null;
   }
 
   /** A command about this index, for `prose`. The name is quoted if a shell would make more of it. */

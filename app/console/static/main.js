@@ -3,26 +3,29 @@
 import { addressOf, readAddress, remember } from "./address.js";
 import { ask, failureNotice } from "./api.js";
 import { AttachedIndex } from "./attached.js";
-import { showClasses } from "./views/classes.js";
+import { showClasses } from "./views/classes/classes.js";
 import { el, fill, isShortcut } from "./dom.js";
-import { showExplain } from "./views/explain.js";
+import { showExplain } from "./views/explain/explain.js";
+import { showModel } from "./views/model/model.js";
 import { notice } from "./parts.js";
-import { showReview } from "./views/review.js";
-import { showSearch } from "./views/search.js";
-import { showTopics } from "./views/topics.js";
+import { showReview } from "./views/review/review.js";
+import { showSearch } from "./views/search/search.js";
+import { showTopics } from "./views/topics/topics.js";
 
 const VIEWS = new Map([
   ["search", { title: "Search", show: showSearch }],
   ["explain", { title: "Explain", show: showExplain }],
   ["classes", { title: "Classes", show: showClasses }],
   ["review", { title: "Review", show: showReview }],
+  ["model", { title: "Model", show: showModel }],
   ["topics", { title: "Topics", show: showTopics }],
 ]);
 const [main, nav, picker, shortcuts] = ["view", "views", "indices", "shortcuts"].map((id) =>
   document.getElementById(id),
 );
 const tabs = new Map([...VIEWS].map(([view, { title }]) => [view, el("a", title)]));
-const states = new Map(); // each view's last state, so that changing views loses no draft
+const states = new Map(); // the last state of each view of each index, to which its tab leads back
+const keyOf = (view, index) => `${view}/${index}`;
 let indices = [];
 let shown = new AbortController();
 
@@ -50,7 +53,7 @@ async function open() {
   if (!described) return fill(main, welcome(view));
   const change = (changes, step = false) => {
     if (signal.aborted) return; // the URL is another view's by now
-    states.set(view, Object.assign(params, changes));
+    states.set(keyOf(view, params.index), Object.assign(params, changes));
     tabs.get(view).href = addressOf(view, params);
     remember(view, params, step);
   };
@@ -75,8 +78,7 @@ async function listIndices(view, index, signal) {
 
 function drawFrame(current, index) {
   for (const [view, tab] of tabs) {
-    const state = states.get(view);
-    tab.href = addressOf(view, state && state.index === index ? state : { index });
+    tab.href = addressOf(view, states.get(keyOf(view, index)) ?? { index });
     tab.setAttribute("aria-current", view === current ? "page" : "false");
   }
   const names = [...new Set([...indices, index].filter(Boolean))];
@@ -85,7 +87,10 @@ function drawFrame(current, index) {
     names.map((name) => el("option", { value: name, selected: name === index }, name)),
   );
   picker.parentElement.hidden = !names.length;
-  picker.onchange = () => (location.hash = addressOf(current, { index: picker.value }));
+  picker.onchange = () => {
+    const { q, draft } = readAddress().params; // what was typed comes along
+    location.hash = addressOf(current, { index: picker.value, q, draft });
+  };
 }
 
 function welcome(view) {

@@ -1,8 +1,10 @@
 """What the page must know before any view: which indices there are, and what is attached to one."""
 
-from classmark.console.access import IndexAccess, Reply, ViewRequest, caller_client, may_read
+from dataclasses import asdict
+
+from classmark.console.access import Calls, IndexAccess, Reply, ViewRequest, caller_client, may_read
 from classmark.http.context import current
-from classmark.retrieval.routing.state import RoutingState
+from classmark.retrieval.routing.state import MODES, RoutingState
 
 MOST_INDICES = 100
 
@@ -16,16 +18,45 @@ def readable_indices() -> Reply:
     return {"indices": sorted(filter(may_read, list(names)[:MOST_INDICES]))}
 
 
+def routing_of(access: IndexAccess) -> Reply:
+    """Of all the indices behind the name, as a search of it finds them."""
+    tables = current()[0].planner.tables
+    states = [tables.target(index, index.binding).state for index in access.attached if index.binding]
+    calibrated = [state for state in states if state.table]
+    deciding = calibrated or states or [RoutingState.of(access.binding)]
+    mode = min((state.mode for state in deciding), key=MODES.index)
+    in_mode = [state for state in deciding if state.mode == mode]
+    lead = max(in_mode, key=lambda state: state.documents)
+    return {
+        "calibrated": bool(calibrated),
+        "calibrated_at": max(state.calibrated_at for state in deciding),
+        "indices": len(states),
+        "uncalibrated": len(states) - len(calibrated),
+        "in_other_modes": len(deciding) - len(in_mode),
+        "documents": lead.documents,
+        "pays": any(state.pays for state in in_mode),
+        "mode": mode,
+        "keep": lead.keep,
+    }
+
+
 def shapes(access: IndexAccess, _: ViewRequest) -> Reply:
-    """Of each index behind the name that the caller may read."""
-    planner = current()[0].planner
-    attached = [index for index in planner.catalog.indices(access.index) if index.binding][:MOST_INDICES]
-    judged = {index.name: some for index in attached if (some := planner.tables.statuses(index))}
-    return {"indices": {name: some for name, some in judged.items() if may_read(name)}}
+    """Of each calibrated index behind the name. Those that the caller may not read are only counted."""
+    tables, listed = current()[0].planner.tables, []
+    routing = routing_of(access)
+    for index in sorted(access.attached, key=lambda index: -index.created)[:MOST_INDICES]:
+        assert index.binding
+        state = tables.target(index, index.binding).state
+        if state.table and (index.name == access.index or may_read(index.name)):
+            times = {key: one.compared_at for key, one in tables.verdicts.shapes(state.table).items()}
+            judged = [asdict(one) | {"compared_at": times.get(one.id)} for one in tables.statuses(index)]
+            listed.append({"name": index.name, "mode": state.mode, "keep": state.keep, "shapes": judged})
+    unlisted = routing["indices"] - routing["uncalibrated"] - len(listed)
+    return {"routing": routing, "indices": listed, "unlisted": unlisted}
 
 
 def describe(access: IndexAccess, _: ViewRequest) -> Reply:
-    model, routing = access.model, RoutingState.of(access.binding)
+    model = access.model
     return {
         "name": access.index,
         "model": model.id,
@@ -37,10 +68,8 @@ def describe(access: IndexAccess, _: ViewRequest) -> Reply:
         "names": dict(model.taxonomy.names),
         "topics": sorted(model.topics),
         "fields": model.fields,
-        "routing": {
-            "calibrated": routing.table is not None,
-            "pays": routing.pays,
-            "mode": routing.mode,
-            "keep": routing.keep,
-        },
+        "routing": routing_of(access),
     }
+
+
+CALLS: Calls = {"index": (ViewRequest, describe), "shapes": (ViewRequest, shapes)}

@@ -10,6 +10,11 @@ CALLS = {
     "coverage": {},
     "class": {"code": "food"},
     "queue": {},
+    "class-name": {"typed": "Food"},
+    "shapes": {},
+    "model": {},
+    "rules": {},
+    "rule-file": {"name": "a.yaml", "content": ""},
     "try": {"rules": "topics:\n  a: yacht"},
     "correct": {"id": "d1", "labels": ["food"]},
 }
