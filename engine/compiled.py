@@ -137,18 +137,18 @@ def _source_digest(folder: str) -> str:
 
 
 @cache
-def _compiled(function: Function, **options: bool) -> Function:
+def _compiled(function: Callable[..., Any], **options: bool) -> Any:
     # numba's cache watches only a kernel's own file. Its name is part of the key, and so covers the rest.
     function.__qualname__ += f"_{_source_digest(function.__module__.split('.')[1])}"
     dispatcher = numba.njit(pipeline_class=_KernelCompiler, **_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # no folder can be written to, so each process compiles for itself
         dispatcher._cache = _KernelCache(function)
-    return cast(Function, dispatcher)
+    return dispatcher
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and run without the GIL."""
-    return _compiled(function)
+    return cast(Function, _compiled(function))
 
 
 def _staged(function: Function, **options: bool) -> Function:
