@@ -60,10 +60,11 @@ BROWSERS = {"chromium": _start_chromium, "firefox": _start_firefox}
 @contextmanager
 def browsers(**options):
     """Gives a function from a browser's name to its context with these options. Each starts on first use."""
+    prefix = prefix_with(BROWSER)  # it cannot be fetched once Playwright's event loop runs
     with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright, ExitStack() as running:
         fonts, config = Path(home, ".fonts"), Path(home, ".fonts.conf")  # where a page's sandbox may read
         fonts.mkdir()
-        shutil.copy(prefix_with(BROWSER) / "fonts/DejaVuSans.ttf", fonts)
+        shutil.copy(prefix / "fonts/DejaVuSans.ttf", fonts)
         config.write_text(_ONE_FONT.format(fonts))
         environment = {"PATH": os.defpath, "HOME": home, "FONTCONFIG_FILE": str(config)}
 
