@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.cluster import hierarchy
 
+from classmark.engine.arrays import empty, handle_on, zeros
 from classmark.engine.compiled import kernel
 from classmark.engine.errors import ClassmarkError
-from classmark.engine.intrinsics import empty, handle_on, zeros
 from classmark.engine.result import MOST_CLASSES, NO_CLASS
 from classmark.engine.taxonomy import NEGATION, Taxonomy, parents_by_separator
 from classmark.engine.text.keyword_table import build_table, find_rows

@@ -1,9 +1,7 @@
 """A rule file, compiled."""
 
-import gc
 import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -13,6 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.compiler import collector_paused
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.modelfile import Section
 from classmark.topics.language.expressions import ClassTest, Definition, TopicReference
@@ -21,18 +20,6 @@ from classmark.topics.language.spelling import Forms
 from classmark.topics.language.writing import rule_file, topic_entry
 from classmark.topics.matching.graph import TITLE_AND_TEXT, Graph, GraphBuilder, check_graph
 from classmark.topics.matching.matcher import Matcher, Matches
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Compiling makes millions of objects and no cycles, which the collector would search in vain."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class Outline(msgspec.Struct, frozen=True):
@@ -64,7 +51,7 @@ class Rules:
         return cls.compile(source, name, hide=True)
 
     @classmethod
-    @_collector_paused()
+    @collector_paused()
     def compile(cls, source: str, name: str, *, hide: bool) -> Self:
         """Without `hide`, hidden topics are reported too, for trying them."""
         file, builder = RuleFile(source, name), GraphBuilder()
@@ -119,7 +106,7 @@ class Rules:
         """The fields that rules name, other than the title and the text."""
         return self.outline.fields[len(TITLE_AND_TEXT) :]
 
-    @_collector_paused()
+    @collector_paused()
     def as_file(self) -> str:
         """The text of a rule file that means the same."""
         outline, visible = self.outline, frozenset(self.topics)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from classmark.engine.arrays import handle_on
 from classmark.engine.classifier import ClassKeywords, Explanation, Step, rank_densely
 from classmark.engine.counted.buffers import Parameters, Work, new_work, rules_of
 from classmark.engine.counted.lexicon import Lexicon, build_lexicon, keyword_keys, locate
@@ -14,7 +15,6 @@ from classmark.engine.counted.matrix import ProbabilityMatrix, add_keyword, chec
 from classmark.engine.counted.reading import GO_ON, Method, begin, decide_texts, take
 from classmark.engine.counted.settings import METHOD_OPTIONS, CountedSettings
 from classmark.engine.distance import Vector, direction, entropy, magnitude, posterior
-from classmark.engine.intrinsics import handle_on
 from classmark.engine.modelfile import Section
 from classmark.engine.result import CLASSIFIED, LOW_CONFIDENCE, NO_CLASS, Decisions, Ranking, undecided
 from classmark.engine.taxonomy import Taxonomy

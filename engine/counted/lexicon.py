@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.arrays import empty, zeros
 from classmark.engine.compiled import inline, kernel
 from classmark.engine.errors import ClassmarkError
-from classmark.engine.intrinsics import empty, zeros
 from classmark.engine.text.keyword_table import KeywordTable, build_table, find
 from classmark.engine.text.tokeniser import Words, grown, hash_words
 from classmark.engine.text.tokens import mix

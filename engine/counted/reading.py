@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from classmark.engine.arrays import empty
 from classmark.engine.compiled import inline, kernel
 from classmark.engine.counted import revised, sequential
 from classmark.engine.counted.buffers import Parameters, Work, new_work
@@ -11,7 +12,7 @@ from classmark.engine.counted.lexicon import Lexicon, Occurrences, advance
 from classmark.engine.counted.matrix import ProbabilityMatrix
 from classmark.engine.counted.settings import MOST_READ
 from classmark.engine.distance import posterior
-from classmark.engine.intrinsics import empty, text_at
+from classmark.engine.intrinsics import text_at
 from classmark.engine.result import Decisions
 from classmark.engine.text.alphabet import LAST_CHARACTER, Alphabet
 from classmark.engine.text.keyword_table import find

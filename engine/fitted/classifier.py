@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.arrays import empty, handle_on, zeros
 from classmark.engine.classifier import ClassKeywords, Explanation, Step, rank_densely
 from classmark.engine.compiled import kernel, specialised
 from classmark.engine.distance import direction, entropy, magnitude
@@ -29,7 +30,7 @@ from classmark.engine.fitted.reading import (
     working_memory,
 )
 from classmark.engine.fitted.vectors import Vectors, check_vectors
-from classmark.engine.intrinsics import empty, handle_on, text_at, zeros
+from classmark.engine.intrinsics import text_at
 from classmark.engine.modelfile import Section
 from classmark.engine.result import DECISION, NO_CLASS, Decisions, Ranking
 from classmark.engine.taxonomy import Taxonomy

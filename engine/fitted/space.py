@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from classmark.engine.arrays import empty, handle_on, zeros
 from classmark.engine.compiled import kernel
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.fitted.features import (
@@ -21,7 +22,6 @@ from classmark.engine.fitted.features import (
     piece_keys,
     title_key,
 )
-from classmark.engine.intrinsics import empty, handle_on, zeros
 from classmark.engine.text.keyword_table import KeywordTable, build_table, find
 from classmark.engine.text.tokeniser import grown
 from classmark.engine.text.vocabulary import Vocabulary

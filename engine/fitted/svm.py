@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from classmark.engine.arrays import empty
 from classmark.engine.compiled import inline, kernel
-from classmark.engine.intrinsics import empty, prefetch
+from classmark.engine.intrinsics import prefetch
 
 Matrix = NDArray[np.float32]
 F, U = np.float32, np.uint64

@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.arrays import handle_on
 from classmark.engine.classifier import ClassKeywords, Explanation, Step
 from classmark.engine.distance import entropy
 from classmark.engine.fitted.features import REACH
-from classmark.engine.intrinsics import handle_on
 from classmark.engine.modelfile import Section
 from classmark.engine.result import NO_CLASS, WIDE_DECISION, Decisions, Ranking, undecided
 from classmark.engine.subjects.names import NameIndex, starts_of

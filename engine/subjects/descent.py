@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.arrays import empty, zeros
 from classmark.engine.compiled import inline, kernel
 from classmark.engine.distance import posterior
-from classmark.engine.intrinsics import empty, prefetch, zeros
+from classmark.engine.intrinsics import prefetch
 from classmark.engine.subjects.tables import TOPICS, Floats, dot
 from classmark.engine.text.tokeniser import grown
 

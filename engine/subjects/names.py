@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.arrays import empty, handle_on
 from classmark.engine.compiled import inline, kernel, whole
-from classmark.engine.intrinsics import empty, handle_on, prefetch
+from classmark.engine.intrinsics import prefetch
 from classmark.engine.text.keyword_table import KeywordTable, bucket_of, build_table, find
 from classmark.engine.text.tokens import Bytes, character_size, hash_span
 from classmark.engine.text.vocabulary import Vocabulary, read_vocabulary

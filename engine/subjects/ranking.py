@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.arrays import handle_on
 from classmark.engine.compiled import inline, kernel, whole
 from classmark.engine.distance import direction, largest
 from classmark.engine.fitted.features import WORTH
-from classmark.engine.intrinsics import add_narrow, add_wide, handle_on, prefetch, text_at
+from classmark.engine.intrinsics import add_narrow, add_wide, prefetch, text_at
 from classmark.engine.result import CLASSIFIED, LOW_CONFIDENCE, MOST_OTHERS, MOST_RANKED, Decisions
 from classmark.engine.subjects import tables as t
 from classmark.engine.subjects.names import (

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.arrays import empty, handle_on, zeros
 from classmark.engine.compiled import inline, kernel
 from classmark.engine.fitted.features import MOST_COUNTED, REACH, READ_LIMIT, WORTH, is_unspaced, pair_key
-from classmark.engine.intrinsics import empty, handle_on, prefetch, text_at, zeros
+from classmark.engine.intrinsics import prefetch, text_at
 from classmark.engine.subjects.names import (
     NAME_FEATURES,
     NameIndex,

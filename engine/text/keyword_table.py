@@ -7,9 +7,10 @@ slots; a slot holds 40 bits of the hash above the row plus one, and zero when em
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.arrays import empty, zeros
 from classmark.engine.compiled import allocating, inline, kernel, whole
 from classmark.engine.errors import ClassmarkError
-from classmark.engine.intrinsics import empty, match_four, zeros
+from classmark.engine.intrinsics import match_four
 
 KeywordTable = NDArray[np.uint64]
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.arrays import empty, zeros
 from classmark.engine.compiled import allocating, kernel
-from classmark.engine.intrinsics import empty, text_at, zeros
+from classmark.engine.intrinsics import text_at
 from classmark.engine.text.alphabet import LAST_CHARACTER, Alphabet, alphabet
 from classmark.engine.text.markup import plain_texts
 from classmark.engine.text.tokens import PAGE_BYTES, character_at, read_page

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.arrays import empty, zeros
 from classmark.engine.compiled import kernel
 from classmark.engine.errors import ClassmarkError
-from classmark.engine.intrinsics import empty, text_at, zeros
+from classmark.engine.intrinsics import text_at
 from classmark.engine.text.alphabet import Alphabet, alphabet
 from classmark.engine.text.keyword_table import MOST_KEYWORDS, filled_table, find, insert
 from classmark.engine.text.markup import plain_texts

@@ -1,3 +1,5 @@
+import copy
+import pickle
 import subprocess
 import sys
 from typing import NamedTuple
@@ -6,8 +8,8 @@ import numba
 import numpy as np
 import pytest
 
+from classmark.engine.arrays import handle_on, zeros
 from classmark.engine.compiled import inline, kernel
-from classmark.engine.intrinsics import handle_on, zeros
 
 
 class Inner(NamedTuple):
@@ -53,6 +55,20 @@ def test_a_kernel_finds_every_kind_of_field_through_a_handle():
     )
     assert read_and_write(handle) == (2.0, True, (2, 3), 6)
     assert written.tolist() == [0, -7]
+
+
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda it: pickle.loads(pickle.dumps(it))])
+def test_a_copy_of_a_handle_leads_to_its_own_arrays(copied):
+    written = np.zeros(2, np.int32)
+    outer = Outer(np.ones((2, 3), np.int8), Inner(np.float32(0.5), True), 4, written)
+    handle, its_own = copied((handle_on(outer), written))
+    read_and_write(handle)
+    assert (written.tolist(), its_own.tolist()) == ([0, 0], [0, 4])
+
+
+def test_a_handle_refuses_an_array_with_gaps():
+    with pytest.raises(ValueError, match="contiguous"):
+        handle_on(Outer(np.ones((2, 4), np.int8)[:, ::2], Inner(np.float32(0), True), 0, np.zeros(2)))
 
 
 def test_a_kernel_makes_zeros_and_refuses_a_negative_length():

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.arrays import empty, zeros
 from classmark.engine.compiled import inline, kernel
-from classmark.engine.intrinsics import count_ones, empty, prefetch, trailing_zeros, zeros
+from classmark.engine.intrinsics import count_ones, prefetch, trailing_zeros
 from classmark.engine.text.tokeniser import grown
 from classmark.topics.matching.graph import ALWAYS, NEAR, SHARE_BITS, SUM, Dependents, Graph
 from classmark.topics.matching.terms import Hits

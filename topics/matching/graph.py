@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.arrays import empty, handle_on, zeros
 from classmark.engine.compiled import allocating, inline, kernel
-from classmark.engine.intrinsics import empty, handle_on, zeros
 from classmark.topics.language.expressions import (
     Accrue,
     And,

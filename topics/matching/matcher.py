@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from classmark.engine.intrinsics import handle_on
+from classmark.engine.arrays import handle_on
 from classmark.engine.result import Result
 from classmark.engine.taxonomy import Taxonomy
 from classmark.engine.text.vocabulary import read_vocabulary
@@ -46,12 +46,8 @@ class Matcher:
     def __init__(self, graph: Graph, fields: Sequence[str], tests: Sequence[ClassTest], forms: Forms) -> None:
         if not fields or (len(fields), len(tests)) != (len(graph.field_roots), len(graph.test_nodes)):
             raise ValueError("the rules' fields or class tests do not fit their graph")
-        self._nodes, self.fields, self._tests, self._forms = (
-            len(graph.kinds),
-            tuple(fields),
-            tuple(tests),
-            forms,
-        )
+        self.fields, self._tests, self._forms = tuple(fields), tuple(tests), forms
+        self._nodes = len(graph.kinds)
         self._graph, self._trie = handle_on(graph), handle_on(build_trie(graph))
         self._dependents = handle_on(wire(self._graph))
         self._spare: list[Scratch] = []

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.arrays import empty, zeros
 from classmark.engine.compiled import inline, kernel
-from classmark.engine.intrinsics import empty, zeros
 from classmark.topics.matching.graph import SUM, Graph
 from classmark.topics.matching.terms import Hits
 

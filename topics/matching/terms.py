@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.arrays import empty
 from classmark.engine.compiled import inline, kernel
-from classmark.engine.intrinsics import empty
 from classmark.engine.text.keyword_table import KeywordTable, build_table, find
 from classmark.engine.text.tokens import mix
 from classmark.engine.text.vocabulary import Vocabulary
