@@ -102,11 +102,12 @@ class RuleFile:
                 case "when":
                     yield "when", self._yaml.texts("a rule")
                 case "evidence" if self._yaml.at_mapping:
-                    yield "evidence", {rule: self._number() for rule in self._yaml.keys("rule: weight")}
+                    rules, weights = self._yaml.pairs("rule: weight", "a number")
+                    yield "evidence", dict(zip(rules, self._numbers(weights), strict=True))
                 case "evidence":
                     yield "evidence", dict.fromkeys(self._yaml.texts("rules with weights"), WEIGHT_UNIT)
                 case "threshold":
-                    yield "threshold", self._number()
+                    yield "threshold", self._numbers([self._yaml.text("a number")])[0]
                 case "hidden":
                     yield "hidden", self._choice(YES + NO) in YES
                 case "force" | "veto":
@@ -122,11 +123,12 @@ class RuleFile:
                 self._classes.setdefault(text.value, Mention(text.value, text))
                 yield text.value
 
-    def _number(self) -> int:
-        text = self._yaml.text("a number")
-        if (number := _millionths(text.value)) is None:
+    def _numbers(self, texts: list[Text]) -> list[int | None]:
+        numbers = [_millionths(text.value) for text in texts]
+        if None in numbers:
+            text = texts[numbers.index(None)]
             raise self._yaml.error(text, f"expected a number under a million, like 0.5, not {text.value}.")
-        return number
+        return numbers
 
     def _choice(self, choices: Collection[str]) -> str:
         expected = f"one of {', '.join(choices)}"

@@ -52,11 +52,9 @@ class YamlReader:
         return isinstance(self._event, yaml.SequenceStartEvent)
 
     def text(self, expected: str) -> Text:
-        event = self._event
-        if type(event) is not Text or not event.value.strip():
-            raise self.error(event, f"expected {expected}.")
-        if event.anchor or event.tag:
-            raise self.error(event, "a rule cannot start with ! or &. Write NOT to negate.")
+        event: Text = self._event
+        if type(event) is not Text or not event.value.strip() or event.anchor or event.tag:
+            raise self._no_text(expected)
         self._advance()
         return event
 
@@ -65,10 +63,9 @@ class YamlReader:
         if not self.at_list:
             return [self.text(expected)]
         in_brackets = self._event.flow_style
-        self._advance()
-        texts = [self.text(expected)]
-        while not isinstance(self._event, yaml.SequenceEndEvent):
-            texts.append(self.text(expected))
+        self._advance(texts := list[Text]())
+        if not (texts and isinstance(self._event, yaml.SequenceEndEvent)):
+            raise self._no_text(expected)
         self._advance()
         return [item for text in texts for item in _items(text)] if in_brackets else texts
 
@@ -80,10 +77,19 @@ class YamlReader:
         seen: dict[str, Text] = {}
         while type(self._event) is not yaml.MappingEndEvent:
             key = self.text(expected)
-            if (first := seen.setdefault(key.value, key)) is not key:
-                raise self.error(key, f'"{key.value}" is already on line {_start(first)[0] + 1}. Keep one.')
-            yield key
+            yield self._once(key, seen)
         self._advance()
+
+    def pairs(self, key: str, value: str) -> tuple[list[Text], list[Text]]:
+        """The keys and values of the mapping that is next. Both are texts, of the kinds that are named."""
+        self._advance(texts := list[Text]())
+        keys, seen = texts[::2], dict[str, Text]()
+        for each in keys if len({it.value for it in keys}) < len(keys) else ():
+            self._once(each, seen)
+        if not isinstance(self._event, yaml.MappingEndEvent):
+            raise self._no_text(value if len(texts) % 2 else key)
+        self._advance()
+        return keys, texts[1::2]
 
     def finish(self) -> None:
         self._advance()
@@ -108,9 +114,26 @@ class YamlReader:
     def _lines(self) -> list[str]:
         return LINE_BREAK.split(self._source)
 
-    def _advance(self) -> None:
+    def _once(self, key: Text, seen: dict[str, Text]) -> Text:
+        if (first := seen.setdefault(key.value, key)) is not key:
+            raise self.error(key, f'"{key.value}" is already on line {_start(first)[0] + 1}. Keep one.')
+        return key
+
+    def _no_text(self, expected: str) -> ClassmarkError:
+        if type(event := self._event) is Text and event.value.strip():
+            return self.error(event, "a rule cannot start with ! or &. Write NOT to negate.")
+        return self.error(event, f"expected {expected}.")
+
+    def _advance(self, texts: list[Text] | None = None) -> None:
+        """With `texts`, go on past all that follow, and add them to it. Large files are mostly such runs."""
         try:
-            self._event = self._next_event() or self._event
+            event = self._next_event()
+            while texts is not None and type(event) is Text:
+                if event.anchor or event.tag or not event.value.strip():
+                    break
+                texts.append(event)
+                event = self._next_event()
+            self._event = event or self._event
         except yaml.MarkedYAMLError as error:
             # A quote left open is noticed only at the end of the file: name where it opened.
             opened = (error.context or "").startswith("while scanning")
