@@ -3,6 +3,9 @@
 The record of the correction decides. It is replaced on condition that it is still as it was read, so of two
 rivals one wins. The document then follows the record: whoever writes it reads the record again afterwards,
 and goes on until the two agree. So the last to write the document leaves it right.
+
+A label with no record passes for the document's own. So a withdrawal writes the document twice: before the
+record goes, in case it breaks off, and afterwards, so that whoever has read the record can no longer write.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,16 +18,9 @@ from opensearchpy import OpenSearch, TransportError
 from xxhash import xxh3_64_hexdigest
 
 from classmark.engine.errors import ClassmarkError
+from classmark.ingest.backfill.methods import Method, choose_method, require_whole_documents
 from classmark.ingest.backfill.sweep import Hit, read_now
-from classmark.ingest.backfill.write_back import (
-    Method,
-    Stale,
-    VersionCheck,
-    WriteBack,
-    choose_method,
-    require_whole_documents,
-    source_of,
-)
+from classmark.ingest.backfill.write_back import Stale, WriteBack, source_of
 from classmark.ingest.bulk.outcomes import CONFLICT
 from classmark.ingest.bulk.splice import splice
 from classmark.mappings.binding.binding import not_attached, wait_for_gateways
@@ -51,7 +47,6 @@ from classmark.mappings.document.stored import (
 )
 
 _ATTEMPTS = 25  # each one that fails is a rival's that succeeded
-_VERSIONS_CHECKED = 1000
 
 
 class Labelling(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -90,10 +85,6 @@ class Labelling(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class Clash(ClassmarkError):
     """A document's label or text is no longer what the reviewer saw."""
-
-
-class VersionMustRise(ClassmarkError):
-    """Only a person can know whether that is safe."""
 
 
 def text_digest(fields: SourceFields, source: Source) -> str:
@@ -168,19 +159,18 @@ class Relabelling:
         raise self._unwritten("it keeps changing")
 
     def _attempt(self, held: HeldCorrection, source: Source, wanted: Labelling, now: Labelling) -> bool:
-        """False if a rival came first. Wherever this breaks off, no label is left without its record."""
+        """False if a rival came first."""
         recorded = None
         try:
-            if held.correction and not wanted.correction:
-                self._write(self._object(source, None))
-            if recorded := self._record(held, wanted):
-                self._follow_record()
+            if recorded := self._record(held, source, wanted):
+                self._follow_record(must_write=not wanted.correction)
         except Exception:  # a change that could not be made whole is taken back, if the cluster still answers
             with suppress(ClassmarkError, TransportError):
                 self._uncorrected = now
-                if recorded:
-                    self._record(recorded, now)
-                self._follow_record()
+                held, source = self.read()
+                if held == recorded:
+                    self._record(held, source, now)
+                self._follow_record(must_write=held == recorded and not now.correction)
             raise
         return recorded is not None
 
@@ -198,25 +188,31 @@ class Relabelling:
         refresh(self.write_back.client, self.write_back.index)
         return stored
 
-    def _record(self, held: HeldCorrection, wanted: Labelling) -> HeldCorrection | None:
+    def _record(self, held: HeldCorrection, source: Source, wanted: Labelling) -> HeldCorrection | None:
+        """None if a rival came first."""
+        if held.correction and not wanted.correction:
+            withdrawn = self._object(source, None)
+            if not (is_current(source, withdrawn) or self._write(withdrawn)):
+                return None
         return replace_correction(self.write_back.client, self.set_name, self.hit.id, held, wanted.correction)
 
-    def _follow_record(self) -> Stored:
+    def _follow_record(self, *, must_write: bool = False) -> Stored:
         for _ in range(_ATTEMPTS):
             held, source = self.read()
             stored = self._object(source, held.correction)
-            if not is_current(source, stored):
-                self._write(stored)
+            if must_write or not is_current(source, stored):
+                must_write &= not self._write(stored)
             elif hold_correction(self.reader, self.set_name, self.hit.id) == held:
                 return stored
         raise self._unwritten("it keeps changing")
 
-    def _write(self, stored: Stored) -> None:
-        """Does nothing if the document has changed since it was read."""
+    def _write(self, stored: Stored) -> bool:
+        """False if the document has changed since it was read."""
         encoded = encode_stored(stored)
         (outcome,) = self.write_back.write([Stale(self.hit, encoded, splice(source_of(self.hit), encoded))])
         if outcome.error and outcome.status != CONFLICT:
             raise self._unwritten(outcome.reason)
+        return outcome.status != CONFLICT
 
     def _object(self, source: Source, correction: Correction | None) -> Stored:
         if self._outdated.issuperset(self._carried(source)):
@@ -279,31 +275,3 @@ def _locate(client: OpenSearch, index: str, document_id: str, routing: str | Non
         )
         raise ClassmarkError(f'"{index}" has {problem} with the id "{document_id}". {remedy}.')
     return hits[0]["_index"], Hit(document_id, routing=hits[0].get("_routing"))
-
-
-def gentlest_method(
-    client: OpenSearch, reader: OpenSearch, may_raise: bool, index: str, description: Description, hit: Hit
-) -> Method:
-    """Keep the version where that can be done. Raising it takes consent, and versions that look internal."""
-    with suppress(ClassmarkError):
-        return choose_method(index, description, raise_versions=False)
-    body = {  # this document, and those that were written first
-        "query": {"bool": {"must": {"match_all": {}}, "should": {"ids": {"values": [hit.id]}}}},
-        "_source": False,
-        "version": True,
-        "seq_no_primary_term": True,
-        "size": _VERSIONS_CHECKED,
-        "sort": ["_score", "_seq_no"],
-    }
-    found = client.search(index=index, body=body, params={"routing": hit.routing or hit.id})["hits"]["hits"]
-    if VersionCheck(reader, description).shows_external(msgspec.convert(found, list[Hit])):
-        raise ClassmarkError(
-            f'"{index}" has external versions, and a document cannot be written back to it without raising '
-            "its version, which would make its writer's next write fail. Send labels in a label field."
-        )
-    if not may_raise:  # small external versions look like the cluster's own
-        raise VersionMustRise(
-            f'Because of its final pipeline or its index.gc_deletes, a label in "{index}" must raise the '
-            "document's version. That is safe unless the programs that write to it set versions themselves."
-        )
-    return choose_method(index, description, raise_versions=True)

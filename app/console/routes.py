@@ -4,7 +4,8 @@ import flask
 import msgspec
 
 from classmark.console.access import Calls, IndexAccess
-from classmark.console.views import classes, explain, model, overview, review, search, topics
+from classmark.console.views import classes, explain, model, overview, search, topics
+from classmark.console.views.review import class_names, queues, saving
 from classmark.http.messages import Refusal
 from classmark.http.views import read_json, respond
 from classmark.mappings.cluster.connection import ClusterError, cluster_errors
@@ -12,7 +13,7 @@ from classmark.mappings.cluster.connection import ClusterError, cluster_errors
 blueprint = flask.Blueprint("console", __name__, static_folder="static")
 
 # All are POSTs, which the gateway refuses to other sites' pages.
-_VIEWS = (overview, search, explain, classes, review, model, topics)
+_VIEWS = (overview, search, explain, classes, queues, class_names, saving, model, topics)
 _CALLS: Calls = {name: call for view in _VIEWS for name, call in view.CALLS.items()}
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "

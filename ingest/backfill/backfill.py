@@ -17,14 +17,9 @@ from classmark.ingest.backfill.checkpoints import (
     purpose_of,
     sweep_once,
 )
+from classmark.ingest.backfill.methods import Method, VersionCheck, choose_method, require_whole_documents
 from classmark.ingest.backfill.sweep import Sweep
-from classmark.ingest.backfill.write_back import (
-    Method,
-    VersionCheck,
-    WriteBack,
-    choose_method,
-    require_whole_documents,
-)
+from classmark.ingest.backfill.write_back import WriteBack
 from classmark.ingest.loading import Rejection
 from classmark.mappings.binding.binding import not_attached
 from classmark.mappings.binding.catalog import Catalog
@@ -155,7 +150,7 @@ class _Rounds:
         method = choose_method(index.name, description, raise_versions=self.raise_versions)
         is_guessing = method is Method.KEEP_VERSION and not self.keep_versions
         version_check = VersionCheck(client, description) if is_guessing else None
-        write_back = WriteBack(client, index.name, method, version_check, index.correction_set)
+        write_back = WriteBack(client, index.name, method, version_check)
         sweep = Sweep(client, index.name, description["settings"]["index"])
         yield from sweep_once(self.catalog, index, sweep, write_back, self._checkpoint(index), self.pace)
 

@@ -130,12 +130,14 @@ def sweep_once(
     catalog: Catalog, index: Index, sweep: Sweep, write_back: WriteBack, checkpoint: Checkpoint, pace: Pace
 ) -> Iterator[PageDone]:
     def work(window: Window) -> PageDone:
-        current, annotator = catalog.write_index(index.name), catalog.annotator(index.name)
+        # In this order, so that `current` names the set of any correction that the annotator has.
+        annotator, current = catalog.annotator(index.name), catalog.write_index(index.name)
         if not (current and annotator) or purpose_of(current) != checkpoint.purpose:
             catalog.forget()
             raise BindingChanged
         hits = sweep.read(window)
-        return PageDone(index.name, len(hits), write_back.bring_up_to_date(annotator, hits))
+        rewritten = write_back.bring_up_to_date(annotator, hits, current.correction_set)
+        return PageDone(index.name, len(hits), rewritten)
 
     horizon = sweep.horizon()
     checkpoint.forget_beyond(horizon.newest)

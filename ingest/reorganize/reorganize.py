@@ -13,8 +13,8 @@ import msgspec
 from opensearchpy import OpenSearch
 
 from classmark.engine.errors import ClassmarkError
+from classmark.ingest.backfill.methods import VersionCheck, note_inherited_writes, require_whole_documents
 from classmark.ingest.backfill.sweep import Position, Sweep
-from classmark.ingest.backfill.write_back import VersionCheck, note_inherited_writes, require_whole_documents
 from classmark.ingest.reorganize.lifecycle import Lifecycle, hand_over, read_lifecycle, release
 from classmark.ingest.reorganize.mirror import Mirror
 from classmark.ingest.reorganize.target import (

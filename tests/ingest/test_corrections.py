@@ -116,6 +116,40 @@ def test_the_document_follows_the_record_when_a_write_is_overtaken(client, attac
     assert [read_codes(client, attached)["d0"]["primary"]] == (rivals or ["science.space"])
 
 
+def test_a_write_that_rests_on_a_withdrawn_record_fails(client, attached, monkeypatch):
+    classmark.index_documents(client, attached, RECORDS)
+    classmark.correct(client, attached, "d0", "money", wait=False)
+    replace_correction, read = corrections.replace_correction, []
+
+    def after_a_rival_has_read(*arguments):
+        read.append(client.get(index=attached, id="d0"))
+        return replace_correction(*arguments)
+
+    monkeypatch.setattr(corrections, "replace_correction", after_a_rival_has_read)
+    classmark.correct(client, attached, "d0", [], wait=False)
+    assert client.get(index=attached, id="d0")["_seq_no"] > read[-1]["_seq_no"]
+
+
+def test_a_record_goes_only_once_its_document_is_without_the_label(client, attached, monkeypatch):
+    classmark.index_documents(client, attached, RECORDS)
+    classmark.correct(client, attached, "d0", "money", wait=False)
+    replace_correction, send_once, statuses = corrections.replace_correction, write_back.send_once, []
+
+    def overtaken(*arguments, **options):
+        monkeypatch.setattr(write_back, "send_once", send_once)
+        client.index(index=attached, id="d0", body=client.get_source(index=attached, id="d0"))
+        return send_once(*arguments, **options)
+
+    def watched(*arguments):
+        statuses.append(client.get_source(index=attached, id="d0")["classmark"]["status"])
+        return replace_correction(*arguments)
+
+    monkeypatch.setattr(write_back, "send_once", overtaken)
+    monkeypatch.setattr(corrections, "replace_correction", watched)
+    classmark.correct(client, attached, "d0", [], wait=False)
+    assert statuses == ["classified"]
+
+
 def test_a_record_as_the_first_release_wrote_it_is_read_and_replaced(client, attached):
     classmark.index_documents(client, attached, RECORDS)
     name = open_set(client, attached)

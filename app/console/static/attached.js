@@ -23,19 +23,24 @@ export class AttachedIndex {
     return this.names.get(code) ?? code;
   }
 
-  /** The classes whose name or code holds the text: an exact one first, then those that begin with it. */
+  /**
+   * The classes whose name or code holds the text: an exact one first, then those that begin with it.
+   * People see names, so a code is exact only if no name is.
+   */
   find(text, codes = this.codes) {
     const wanted = folded(text);
-    const [exact, starting, holding] = [[], [], []];
+    const [named, coded, starting, holding] = [[], [], [], []];
     for (const code of codes) {
       const [name, own] = this.#spellingsOf(code);
       if (!name.includes(wanted) && !own.includes(wanted)) continue;
-      if (name === wanted || own === wanted) exact.push(code);
+      if (name === wanted) named.push(code);
+      else if (own === wanted) coded.push(code);
       // By length, which puts the shortest first with no sorting.
       else if (name.startsWith(wanted) || own.startsWith(wanted)) (starting[name.length] ??= []).push(code);
       else holding.push(code);
     }
-    return { exact, starting: starting.flat(), holding };
+    const [exact, near] = named.length ? [named, coded] : [coded, []];
+    return { exact, starting: near.concat(starting.flat()), holding };
   }
 
   #spellingsOf(code) {

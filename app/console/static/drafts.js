@@ -3,17 +3,15 @@
 
 import { el, moment, refill } from "./dom.js";
 import { confirmed, menu } from "./parts.js";
+import { Shelf } from "./shelf.js";
 
 const LONGEST_NAME = 40;
-const unstored = new Map(); // by key: those that the browser had no room for, or would not take
-
-addEventListener("beforeunload", (event) => unstored.size && event.preventDefault());
 
 export class Drafts {
   #id = null;
   #borrowed = null;
   #view;
-  #prefix;
+  #shelf;
   #settings;
 
   /**
@@ -22,13 +20,14 @@ export class Drafts {
    * is shown until it is a draft; and `show(content)` is called when another tab edits the open one.
    */
   constructor(view, settings) {
-    [this.#view, this.#settings, this.#prefix] = [view, settings, `classmark:${settings.kind}:`];
+    [this.#view, this.#settings] = [view, settings];
+    this.#shelf = new Shelf(`classmark:${settings.kind}:`, settings.storage);
     this.node = el(".drafts");
-    const follow = ({ key, newValue }) => {
-      if (key === this.#key && newValue) settings.show(JSON.parse(newValue).content);
+    this.#shelf.follow((id) => {
+      const edited = id === this.#id && this.#shelf.get(id);
+      if (edited) settings.show(edited.content);
       this.draw();
-    };
-    addEventListener("storage", follow, { signal: view.signal });
+    }, view.signal);
   }
 
   /** The content of the draft that the URL names or, unless the URL `bringsOwn`, of the index's latest. */
@@ -52,7 +51,7 @@ export class Drafts {
     this.#store(this.#id, content, name);
     this.isAbsent = false;
     if (isNew) this.#view.change({ draft: this.#id });
-    if (isNew || unstored.has(this.#key)) this.draw();
+    if (isNew || this.#shelf.isOnlyInPage(this.#id)) this.draw();
   }
 
   /** Open `content` as a further draft. */
@@ -81,7 +80,7 @@ export class Drafts {
     const options = entries.map(([text], place) => [place, text]);
     const discard =
       this.#id && el("button.link", { "data-key": "discard", onclick: () => this.#discard() }, "Discard");
-    const warning = unstored.has(this.#key)
+    const warning = this.#shelf.isOnlyInPage(this.#id)
       ? "The browser cannot store this draft, so it lasts only while this page is open. Discard others to make room."
       : this.isAbsent && "The draft in this link is not in this browser. A long one must be sent as a file.";
     refill(
@@ -96,10 +95,6 @@ export class Drafts {
     );
   }
 
-  get #key() {
-    return this.#prefix + this.#id;
-  }
-
   #label({ file, name, index, time }) {
     return [file ?? name, moment(time), index !== this.#view.index.name && index].filter(Boolean).join(" · ");
   }
@@ -110,47 +105,18 @@ export class Drafts {
 
   async #discard() {
     if (!(await confirmed("Discard this draft?", "It is removed from this browser.", "Discard"))) return;
-    unstored.delete(this.#key);
-    this.#use((storage) => storage.removeItem(this.#key));
+    this.#shelf.delete(this.#id);
     location.replace(this.#view.index.link(this.#settings.kind));
   }
 
-  #store(id, content, name, file = this.#read(this.#prefix + id)?.file) {
-    const key = this.#prefix + id;
+  #store(id, content, name, file = this.#shelf.get(id)?.file) {
     const named = name?.trim().slice(0, LONGEST_NAME) || "Untitled";
-    const record = JSON.stringify({
-      id,
-      index: this.#view.index.name,
-      time: Date.now(),
-      name: named,
-      file,
-      content,
-    });
-    unstored.set(key, record);
-    this.#use((storage) => {
-      storage.setItem(key, record);
-      unstored.delete(key);
-    });
-  }
-
-  #read(key) {
-    return JSON.parse(unstored.get(key) ?? this.#use((storage) => storage.getItem(key)) ?? null);
+    this.#shelf.set(id, { id, index: this.#view.index.name, time: Date.now(), name: named, file, content });
   }
 
   /** The latest first. */
   #all() {
-    const keys = new Set([...(this.#use(Object.keys) ?? []), ...unstored.keys()]);
-    const own = [...keys].filter((key) => key.startsWith(this.#prefix));
-    return own.map((key) => this.#read(key)).sort((a, b) => b.time - a.time);
-  }
-
-  /** Storage may be full, or turned off. */
-  #use(action) {
-    try {
-      return action(window[this.#settings.storage]);
-    } catch (error) {
-      if (!(error instanceof DOMException)) throw error;
-    }
+    return this.#shelf.all().sort((a, b) => b.time - a.time);
   }
 }
 

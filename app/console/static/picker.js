@@ -51,7 +51,8 @@ export function classBox(index, { label, codes = () => index.codes, choose, name
     fill(list, options, more ? el("li.soft", { role: "presentation" }, more) : null);
     fill(remark);
     show(options.length > 0);
-    mark(exact.length === 1 ? 0 : exact.slice(0, MOST_LISTED).indexOf(typed));
+    const meant = exact.length > 1 ? exact.filter((code) => index.nameOf(code) === typed) : exact;
+    mark(meant.length === 1 ? found.slice(0, MOST_LISTED).indexOf(meant[0]) : -1);
   }
 
   const option = (content, onclick) => el("li", { role: "option", onclick }, content);

@@ -18,6 +18,8 @@ from tests.browser import BROWSERS, browsers
 from tests.gateway_fixtures import RunningGateway
 from tests.programs import can_have_chromium
 
+_CREDENTIALS = {"username": "admin", "password": "admin-secret"}
+
 expect.set_options(timeout=90_000)  # a first request may compile kernels
 
 
@@ -52,7 +54,7 @@ def console_url(cluster):
 
 @pytest.fixture(scope="package")
 def _signed_in():
-    with browsers(http_credentials={"username": "admin", "password": "admin-secret"}) as context_of:
+    with browsers(http_credentials=_CREDENTIALS) as context_of:
         yield context_of
 
 
@@ -64,6 +66,15 @@ def console(_signed_in, browser_name, console_url):
         yield opened
         if page.url.startswith(opened.url):
             page.evaluate("localStorage.clear()")  # the next test shares it
+        assert opened.faults == []
+
+
+@pytest.fixture
+def colleague(console, console_url):
+    """The same, with storage of its own."""
+    with console.page.context.browser.new_context(http_credentials=_CREDENTIALS) as context:
+        opened = Console(context.new_page(), console_url)
+        yield opened
         assert opened.faults == []
 
 

@@ -11,6 +11,7 @@ import classmark
 from tests import corpus
 from tests.app.console.driving import FORBIDDEN, Console, call
 from tests.app.gateway.guarded import HANG_UP, RELAY
+from tests.app.gateway.roles import EVERYTHING
 from tests.cluster import read_codes, read_hits, read_records
 
 DOWN = (503, {}, b'{"error": {"type": "unavailable_shards_exception", "reason": "no shard"}, "status": 503}')
@@ -57,24 +58,22 @@ def test_a_label_lasts_and_the_place_and_undo_outlive_a_visit_to_explain(console
     assert [(it["id"], it["drawn"]) for it in read_records(client, small).values()] == [(first, "chosen")]
 
 
-def test_two_reviewers_are_told_of_a_clash_and_neither_undoes_the_other(console, console_url, client, small):
-    ann = console.open("review", index=small, queue="predicted")
-    with ann.context.new_page() as bob:
-        Console(bob, console_url).open("review", index=small, queue="predicted")
-        key = shown(ann).text_content()
-        choose(ann, "money")
-        expect_saved(ann, 1)
-        next_key = shown(ann).text_content()
-        choose(ann, "money")
-        expect_saved(ann, 2)
-        choose(bob, "food")
-        expect(bob.get_by_role("alert")).to_contain_text(
-            re.compile("Someone else has labelled .* as “money”")
-        )
-        assert read_codes(client, small)[key]["primary"] == "money"
-        bob.get_by_role("button", name="Use mine").click()
-        expect_saved(bob, 1)
-        assert shown(bob).text_content() not in (key, next_key)
+@pytest.mark.both_browsers
+def test_two_reviewers_are_told_of_a_clash_and_neither_undoes_the_other(console, colleague, client, small):
+    ann, bob = (it.open("review", index=small, queue="predicted") for it in (console, colleague))
+    key = shown(ann).text_content()
+    choose(ann, "money")
+    expect_saved(ann, 1)
+    next_key = shown(ann).text_content()
+    choose(ann, "money")
+    expect_saved(ann, 2)
+    choose(bob, "food")
+    expect(bob.get_by_role("alert")).to_contain_text(re.compile("Someone else has labelled .* as “money”"))
+    expect(ann.get_by_role("alert")).to_have_count(0)
+    assert read_codes(client, small)[key]["primary"] == "money"
+    bob.get_by_role("button", name="Use mine").click()
+    expect_saved(bob, 1)
+    assert shown(bob).text_content() not in (key, next_key)
     ann.keyboard.type("uu")
     expect(ann.get_by_role("alert")).to_contain_text("“food”. Nothing was undone")
     assert read_codes(client, small)[key]["primary"] == "food"
@@ -82,24 +81,29 @@ def test_two_reviewers_are_told_of_a_clash_and_neither_undoes_the_other(console,
 
 
 def test_of_rivals_through_several_workers_one_wins_and_the_document_agrees(console_url, client, small):
-    items = call(console_url, "queue", index=small).json()["items"][:3]
-    classes = ["money", "food", "sport.sailing", "science.space"]
+    def answer(body):
+        return call(console_url, "correct", index=small, **body).json()
 
-    def save(attempt):
-        item, code = attempt
-        body = {"id": item["card"]["id"], "labels": [code], "stamp": code, "seen": item["labelling"]}
-        reply = call(console_url, "correct", index=small, **body).json()
-        return None if reply["clash"] else (body["id"], code)
-
-    with ThreadPoolExecutor(12) as pool:
-        won = list(filter(None, pool.map(save, [(item, code) for item in items for code in classes])))
-    assert sorted(key for key, _ in won) == sorted(item["card"]["id"] for item in items)
-    stored, records = read_codes(client, small), read_records(client, small)
-    assert all(records[key]["labels"] == [stored[key]["primary"]] == [code] for key, code in won)
+    items, before = call(console_url, "queue", index=small).json()["items"][:3], read_codes(client, small)
+    saves = [{"labels": [code], "stamp": code} for code in ("money", "food", "sport.sailing")]
+    undo_and_changes = [{"restore": {}}, *({**it, "stamp": f"{it['stamp']} again"} for it in saves)]
+    for rivals in (saves, undo_and_changes):
+        bodies = [{"id": it["card"]["id"], "seen": it["labelling"], **one} for it in items for one in rivals]
+        with ThreadPoolExecutor(len(bodies)) as pool:
+            won = [reply for reply in pool.map(answer, bodies) if not reply["clash"]]
+        assert [it["item"]["card"]["id"] for it in won] == [it["card"]["id"] for it in items]
+        stored, records = read_codes(client, small), read_records(client, small)
+        for reply in won:
+            key, labels = reply["item"]["card"]["id"], reply["given"]["labels"]
+            assert records.get(key, {"labels": []})["labels"] == labels
+            assert [stored[key]["primary"]] == labels if labels else stored[key] == before[key]
+        items = [it["item"] for it in won]
 
 
 @pytest.mark.both_browsers
-def test_a_failed_save_stays_in_sight_and_can_be_tried_again_after_a_reload(console, client, cluster, small):
+def test_a_failed_save_stays_in_sight_and_can_be_tried_again_after_a_reload(
+    console, console_url, client, cluster, small
+):
     before = read_codes(client, small)
     page = console.open("review", index=small)
     first = shown(page).text_content()
@@ -115,10 +119,23 @@ def test_a_failed_save_stays_in_sight_and_can_be_tried_again_after_a_reload(cons
     page.reload()
     expect(page.get_by_role("alert")).to_contain_text("Your label “money” is kept")
     assert read_codes(client, small)[first] == before[first]
-    page.get_by_role("button", name="Try again").click()
+    page.evaluate("""() => {
+        Storage.prototype.setItem = () => { throw new DOMException("", "QuotaExceededError") }
+    }""")
+    cluster.script["/_mapping"] = [FORBIDDEN]
+    if shown(page).text_content() == first:
+        page.keyboard.press("j")
+    choose(page, "food")
+    unstored = page.get_by_role("alert").filter(has_text="“food” is kept only while this page is open")
+    expect(unstored).to_be_visible()
+    with page.context.new_page() as tab:
+        Console(tab, console_url).open("review", index=small).get_by_role("button", name="Try again").click()
+        expect_saved(tab, 1)
+    expect(page.get_by_role("alert")).to_have_count(1)
+    assert read_codes(client, small)[first]["primary"] == "money"
+    unstored.get_by_role("button", name="Try again").click()
     expect_saved(page, 1)
     expect(page.get_by_role("alert")).to_have_count(0)
-    assert read_codes(client, small)[first]["primary"] == "money"
 
 
 def test_a_change_that_an_outage_cuts_short_can_be_repeated_or_discarded(console, client, cluster, small):
@@ -136,8 +153,17 @@ def test_a_change_that_an_outage_cuts_short_can_be_repeated_or_discarded(console
     expect(page.get_by_role("alert")).to_contain_text("not fully")
     page.get_by_role("button", name="Discard").click()
     expect(page.get_by_role("alert")).to_contain_text("once the cluster answers")
+    cluster.script = {"/_mapping": [FORBIDDEN]}
+    page.get_by_role("button", name="Discard").click()
+    expect(page.get_by_role("button", name="Leave it as it is")).to_be_visible()
     assert list(read_records(client, small)) == [key]
-    cluster.script = {}
+    page.get_by_role("button", name="Discard").click()
+    expect(page.get_by_role("alert")).to_have_count(0)
+    assert (read_codes(client, small), read_records(client, small)) == (before, {})
+
+    cluster.script["/_refresh"] = [RELAY, (400, {}, b"{}")]  # the last step, when the label is in place
+    choose(page, "money")
+    expect(page.get_by_role("alert")).to_contain_text("not fully")
     page.get_by_role("button", name="Discard").click()
     expect(page.get_by_role("alert")).to_have_count(0)
     assert (read_codes(client, small), read_records(client, small)) == (before, {})
@@ -146,6 +172,10 @@ def test_a_change_that_an_outage_cuts_short_can_be_repeated_or_discarded(console
     choose(page, "money")
     page.get_by_role("button", name="Try again").click()
     expect_saved(page, 1)
+    cluster.script["/_mapping"] = [FORBIDDEN]
+    page.keyboard.press("u")
+    page.get_by_role("button", name="Discard").click()
+    expect(page.get_by_role("alert")).to_have_count(0)
     outage()
     page.keyboard.press("u")
     expect(page.get_by_role("alert")).to_contain_text("Your undo is kept")
@@ -156,17 +186,18 @@ def test_a_change_that_an_outage_cuts_short_can_be_repeated_or_discarded(console
     assert (read_codes(client, small), read_records(client, small)) == (before, {})
 
 
-def test_a_guessed_further_class_is_saved_only_with_the_guessed_first(console, client, attached):
-    for key in "ab":
-        guess = {"status": "classified", "primary": "money", "secondary": "food", "codes": ["money", "food"]}
-        body = {"text": "bank oven", "classmark": {**guess, "confidence": 0.5}}
+def test_a_guessed_further_class_begins_ticked_only_if_it_is_likely(console, client, attached):
+    guess = {"status": "classified", "primary": "money", "secondary": "food", "codes": ["money", "food"]}
+    for key, text, confidence in (("near miss", "bank loan oven", 0.4), ("likely", "garlic oven", 0.5)):
+        body = {"text": text, "classmark": {**guess, "confidence": confidence}}
         client.index(index=attached, id=key, body=body, params={"refresh": "true"})
-    page = console.open("review", index=attached)
+    page = console.open("review", index=attached, queue="predicted")
     for saved, name in enumerate(("money", "science.space"), 1):
+        expect(page.get_by_label("Also food")).to_be_checked(checked=saved == 2)
         choose(page, name)
         expect_saved(page, saved)
-    given = sorted(it["labels"] for it in read_records(client, attached).values())
-    assert given == [["money", "food"], ["science.space"]]
+    given = {key: it["labels"] for key, it in read_records(client, attached).items()}
+    assert given == {"near miss": ["money"], "likely": ["science.space", "food"]}
 
 
 def test_documents_that_retraining_has_labels_for_come_last_and_show_them(console_url, client, small):
@@ -175,6 +206,16 @@ def test_documents_that_retraining_has_labels_for_come_last_and_show_them(consol
     later = call(console_url, "queue", index=small, seen={small: ["bare"]}).json()["items"]
     assert (first["card"]["id"], first["noted"]) == ("bare", [])
     assert {it["noted"][0][0] for it in later} == {"labels"}
+    classmark.index_documents(client, small, [{**it, "labels": ["urgent"]} for it in corpus.documents(24)])
+    assert len(call(console_url, "queue", index=small).json()["items"]) == len(later)
+
+
+def test_a_caller_is_told_only_of_started_classes_that_they_may_see(console_url, client, cluster, small):
+    classmark.correct(client, small, "d0", ["Hidden", "Hidden too"], wait=False)
+    classmark.correct(client, small, "d1", "Open", wait=False)
+    limited = cluster.add_user("limited", EVERYTHING.restricted(small, query={"ids": {"values": ["d1"]}}))
+    assert call(console_url, "queue", index=small).json()["started"] == ["Hidden", "Hidden too", "Open"]
+    assert call(console_url, "queue", limited, index=small).json()["started"] == ["Open"]
 
 
 def test_a_label_is_not_given_to_a_text_that_has_changed_since_it_was_shown(console_url, client, small):
@@ -182,6 +223,8 @@ def test_a_label_is_not_given_to_a_text_that_has_changed_since_it_was_shown(cons
     body = {"id": item["card"]["id"], "seen": item["labelling"], "digest": item["digest"]}
     classmark.index_documents(client, small, [{"id": body["id"], "text": "quite another matter"}])
     assert call(console_url, "correct", index=small, labels=["money"], **body).json()["clash"]
+    elsewhere = call(console_url, "correct", index=small, within="other", labels=["money"], **body)
+    assert b"no attached index" in elsewhere.body
     assert not read_records(client, small)
 
 
@@ -223,6 +266,7 @@ def test_confirming_keeps_every_class_and_undo_brings_back_what_was(console, cli
     assert (read_codes(client, index), read_records(client, index)) == before
 
 
+@pytest.mark.both_browsers
 def test_the_picker_completes_nothing_unasked_and_starts_only_sound_classes(
     console, console_url, client, small
 ):
@@ -248,12 +292,28 @@ def test_the_picker_completes_nothing_unasked_and_starts_only_sound_classes(
     expect_saved(page, 2)
     choose(page, "Brand new")
     expect_saved(page, 3)
+    page.keyboard.type("/brand NEW\n")
+    expect_saved(page, 4)
     assert call(console_url, "queue", index=small).json()["started"] == ["Brand new"]
     twins = call(
         console_url, "correct", index=small, id=first, labels=["brand  NEW\ufe0f", "Food", "Extra"]
     ).json()
     assert twins["item"]["labelling"]["labels"] == ["Brand new", "food", "Extra"]
     expect(page.get_by_label("Class", exact=True)).to_contain_text("Brand new")
+
+
+def test_a_name_outranks_a_code_and_few_of_30_000_classes_are_listed(console, console_url, client, small):
+    about = call(console_url, "index", index=small).json()
+    about["classes"] += [f"subject {number}" for number in range(30_000)]
+    about["names"] = {"food": "Cooking", "money": "food"}
+    console.page.route("**/console/index", lambda route: route.fulfill(json=about))
+    page = console.open("review", index=small)
+    page.keyboard.type("/subject")
+    expect(page.get_by_role("listbox")).to_contain_text("29,980 more fit")
+    page.get_by_label("Another class").fill("food")
+    page.keyboard.press("Enter")
+    expect_saved(page, 1)
+    assert [it["labels"] for it in read_records(client, small).values()] == [["money"]]
 
 
 def test_a_label_is_saved_past_a_final_pipeline_once_versions_may_rise(console, console_url, client, small):
@@ -268,6 +328,9 @@ def test_a_label_is_saved_past_a_final_pipeline_once_versions_may_rise(console, 
         expect_saved(page, 1)
         choose(page, "money")
         expect_saved(page, 2)
+        page.reload()
+        choose(page, "money")
+        expect(page.get_by_role("button", name="They set none")).to_be_visible()
         source = read_hits(client, small)[key]["_source"]
         assert (source["classmark"]["primary"], source.get("passes")) == ("money", None)
         client.index(index=small, id="v", body={}, params={"version": 1000, "version_type": "external"})

@@ -1,4 +1,4 @@
-"""A thesaurus's model on a real index: through the gateway, and in Firefox."""
+"""A thesaurus's model on a real index: through the gateway, and in a browser."""
 
 import re
 
@@ -47,7 +47,10 @@ def test_review_ticks_several_subjects_and_classes_finds_them_by_name(console, c
     page.get_by_label("Another class").fill(name(501))
     expect(page.get_by_role("listbox").get_by_role("option")).to_have_text([re.compile(name(501))])
     page.keyboard.press("Enter")
-    page.keyboard.type("jk")  # ticks outlast a skip
+    page.keyboard.type("jke")  # ticks outlast a skip, and a visit to Explain
+    expect(page.locator("main > .explain")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("checkbox", name=name(501))).to_be_checked()
     page.keyboard.press("s")
     expect(page.get_by_text("1 correction saved")).to_be_visible()
     stored = client.get(index=catalogue, id="d")["_source"]["classmark"]

@@ -14,7 +14,7 @@ import classmark
 from classmark.engine.errors import ClassmarkError
 from classmark.ingest.backfill import sweep, write_back
 from classmark.ingest.backfill.backfill import Backfilled
-from classmark.ingest.backfill.write_back import require_whole_documents
+from classmark.ingest.backfill.methods import require_whole_documents
 from classmark.mappings.cluster.connection import request_text
 from classmark.mappings.cluster.store import get_blob
 from classmark.mappings.document.stored import Annotator
@@ -305,13 +305,18 @@ def test_vectors_are_asked_for_where_the_cluster_would_leave_them_out(client, in
 
 
 def test_a_correction_that_is_withdrawn_during_a_page_does_not_come_back(client, plain, monkeypatch):
-    index, read = plain(), sweep.Sweep.read
-    classmark.correct(client, index, "d4", "money", wait=False)
+    index, horizon, read = plain(), sweep.Sweep.horizon, sweep.Sweep.read
+
+    def correct_once_the_round_has_begun(reader):
+        monkeypatch.setattr(sweep.Sweep, "horizon", horizon)
+        classmark.correct(client, index, "d4", "money", wait=False)
+        return horizon(reader)
 
     def withdraw_and_read(*arguments):
         classmark.correct(client, index, "d4", [], wait=False)
         return read(*arguments)
 
+    monkeypatch.setattr(sweep.Sweep, "horizon", correct_once_the_round_has_begun)
     monkeypatch.setattr(sweep.Sweep, "read", withdraw_and_read)
     classmark.backfill(client, index)
     assert read_codes(client, index)["d4"]["primary"] == "food"

@@ -8,6 +8,7 @@ import { keyOf } from "./queue.js";
 
 const DIGITS = 9;
 const LIKELIEST = 5;
+const LIKELY = 0.5;
 
 /** A control that a key presses too. */
 export function keyed(key, selector, attributes, ...content) {
@@ -26,7 +27,7 @@ function ticksOf({ ticks, queue }, begin) {
 
 /**
  * The document's further classes begin ticked, so that confirming its first one keeps them.
- * Those that the model guessed fall with its first one, unless the reviewer has ticked them.
+ * A guess does only if it is more likely than not, since a near miss must not become a person's label.
  */
 function drawClasses(index, desk) {
   const { classes, likeliest, labelling } = desk.queue.current;
@@ -36,19 +37,13 @@ function drawClasses(index, desk) {
   const others = all.length <= DIGITS ? all : started;
   const candidates = new Set([...classes, ...[...shares.keys()].slice(0, LIKELIEST), ...others]);
   const codes = [...candidates].slice(0, Math.max(DIGITS, classes.length));
-  const { further, guessed } = ticksOf(desk, {
-    further: new Set(classes.slice(1)),
-    guessed: new Set(labelling.origin ? [] : classes.slice(1)),
-  });
-  const label = (code) => {
-    const kept = [...further].filter((other) => code === classes[0] || !guessed.has(other));
-    desk.label([...new Set([code, ...kept])]);
-  };
+  const isDoubtful = (code) => !labelling.origin && (shares.get(code) ?? 0) <= LIKELY;
+  const { further } = ticksOf(desk, { further: new Set(classes.slice(1).filter((it) => !isDoubtful(it))) });
+  const label = (code) => desk.label([...new Set([code, ...further])]);
   const hint =
-    guessed.size > 0 && el("p.hint", "The model’s further guesses are kept only if you choose its first.");
+    classes.slice(1).some(isDoubtful) && el("p.hint", "A further guess is kept only if “also” is ticked.");
   const answer = (code, place) => {
     const onchange = ({ target }) => {
-      guessed.delete(code);
       if (target.checked) further.add(code);
       else further.delete(code);
     };

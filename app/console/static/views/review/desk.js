@@ -1,6 +1,7 @@
 // A reviewer's work on one index: the queue, what can be undone, and what is not saved. It outlives the view.
 
 import { ask } from "../../api.js";
+import { Shelf } from "../../shelf.js";
 import { keyOf, Queue } from "./queue.js";
 
 /** An answer stays in sight so long, and a second press within that time is taken for a slip. */
@@ -32,15 +33,16 @@ class Desk {
   #started = [];
   #sending = null;
   #turns = Promise.resolve();
-  #isKept = true;
+  /** What is not saved, without the document's text. A browser's tabs share it. */
+  #shelf;
   #mayRaise = false;
 
   constructor(name) {
     this.name = name;
+    this.#shelf = new Shelf(`classmark:unsaved:${JSON.stringify(name)}`);
+    this.#shelf.follow(() => this.#readKept());
     this.#readKept();
-    addEventListener("storage", ({ key }) => key?.startsWith(this.#prefix) && this.#readKept());
     addEventListener("pagehide", () => this.#sending && this.#keep(this.#sending, CLOSED));
-    addEventListener("beforeunload", (event) => !this.#isKept && this.unsaved.size && event.preventDefault());
   }
 
   /** The classes that people have given and the model does not know, this reviewer's latest first. */
@@ -93,9 +95,10 @@ class Desk {
     });
   }
 
+  /** The step stays among those done until the cluster has answered. */
   undo() {
     this.#inTurn(async () => {
-      const { before, after } = this.done.pop() ?? {};
+      const { before, after } = this.done.at(-1) ?? {};
       if (!before) return;
       const { index, id, routing } = before.card;
       this.queue.show(before);
@@ -113,10 +116,9 @@ class Desk {
     });
   }
 
-  /** For an index on which a label must raise a document's version. The browser remembers that it may. */
+  /** For an index on which a label must raise a document's version. It holds until the page is closed. */
   allowRaising(entry) {
     this.#mayRaise = true;
-    this.#withStorage((storage) => storage.setItem(this.#raisingKey, "yes"));
     this.retry(entry);
   }
 
@@ -125,12 +127,22 @@ class Desk {
     this.#inTurn(async () => {
       try {
         if (failure.isUnsure) await this.#ask("take-back", request);
-      } catch ({ status }) {
-        const message = "It can be tried again, or discarded, once the cluster answers.";
-        if (isUnsure(status)) return this.#keep(request, { message, isUnsure: true });
+      } catch ({ message, status }) {
+        const isRefused = !isUnsure(status);
+        const why = isRefused ? message : "It can be tried again, or discarded, once the cluster answers.";
+        return this.#keep(request, { message: `It was not taken back. ${why}`, isUnsure: true, isRefused });
       }
       this.#forget(request);
     });
+  }
+
+  /** For one that the cluster refuses to take back. The document stays as it is. */
+  abandon({ request }) {
+    this.#inTurn(() => this.#forget(request));
+  }
+
+  isOnlyInPage({ request }) {
+    return this.#shelf.isOnlyInPage(keyOf(request));
   }
 
   concede(entry) {
@@ -179,8 +191,9 @@ class Desk {
     await shown;
     if (!reply) return null;
     const { item, clash, given, taken, started } = reply;
-    this.#started = started;
-    const agrees = JSON.stringify(item.labelling.labels) === JSON.stringify(given.labels);
+    this.#started = started ?? this.#started;
+    if (request.restore) this.done = this.done.filter((step) => !isUndoneBy(request, step));
+    const agrees = isSame(item.labelling.labels, given.labels);
     if (clash && (request.restore || agrees)) this.#forget(request);
     else if (clash) this.#keep(request, CLASHED, item);
     if (clash && request.restore) this.notUndone = item;
@@ -198,46 +211,27 @@ class Desk {
     });
   }
 
-  // What is not saved is kept in the browser, without the document's text, and shared between its tabs.
-
-  get #prefix() {
-    return `classmark:unsaved:${JSON.stringify(this.name)}`;
-  }
-
-  get #raisingKey() {
-    return `classmark:may-raise-versions:${this.name}`;
-  }
-
   #keep(request, failure, clash) {
     this.unsaved.set(keyOf(request), { request, failure, clash });
-    const kept = JSON.stringify({ request, failure });
-    this.#withStorage((storage) => storage.setItem(this.#prefix + keyOf(request), kept));
+    this.#shelf.set(keyOf(request), { request, failure });
   }
 
   #forget(request) {
     this.unsaved.delete(keyOf(request));
-    this.#withStorage((storage) => storage.removeItem(this.#prefix + keyOf(request)));
+    this.#shelf.delete(keyOf(request));
   }
 
   #readKept() {
-    this.#withStorage((storage) => {
-      const kept = Object.entries(storage).filter(([key]) => key.startsWith(this.#prefix));
-      const entries = kept.map(([, value]) => JSON.parse(value));
-      const withClash = (entry) => ({ ...entry, clash: this.unsaved.get(keyOf(entry.request))?.clash });
-      this.unsaved = new Map(entries.map((entry) => [keyOf(entry.request), withClash(entry)]));
-      this.#mayRaise = storage.getItem(this.#raisingKey) !== null;
-    });
+    const withClash = (entry) => ({ ...entry, clash: this.unsaved.get(keyOf(entry.request))?.clash });
+    this.unsaved = new Map(this.#shelf.all().map((entry) => [keyOf(entry.request), withClash(entry)]));
     this.onChange();
   }
-
-  #withStorage(work) {
-    try {
-      work(localStorage);
-    } catch {
-      this.#isKept = false; // it is full or switched off, so leaving the page takes a question
-    }
-  }
 }
+
+const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+
+const isUndoneBy = ({ restore, seen, ...card }, { before, after }) =>
+  keyOf(before.card) === keyOf(card) && isSame([before.labelling, after.labelling], [restore, seen]);
 
 /** Whether a request that failed with this status may have been carried out all the same. */
 const isUnsure = (status) => status === 0 || status >= 500;

@@ -206,12 +206,14 @@ function drawUnsaved(index, desk, entry) {
   const label = request.labels?.length ? `Your label ${named(index, request.labels)}` : "Your withdrawal";
   const what = request.restore ? "Your undo" : label;
   if (!clash) {
+    const where = desk.isOnlyInPage(entry) ? "only while this page is open" : "in this browser";
     const isQuestion = failure.kind === "classmark_versions_exception";
     return caution(
       [link, failure.isUnsure ? " was not saved, or not fully." : " was not saved."],
-      [prose(failure.message), ` ${what} is kept in this browser.`],
+      [prose(failure.message), ` ${what} is kept ${where}.`],
       isQuestion ? button("They set none: save", () => desk.allowRaising(entry)) : button("Try again", retry),
       button("Discard", discard),
+      failure.isRefused && button("Leave it as it is", () => desk.abandon(entry)),
     );
   }
   if (request.digest !== clash.digest) {
