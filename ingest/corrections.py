@@ -270,8 +270,7 @@ def _locate(client: OpenSearch, index: str, document_id: str, routing: str | Non
     hits = client.search(index=index, body=body)["hits"]["hits"]
     hits = [hit for hit in hits if routing in (None, hit.get("_routing"))]
     if len(hits) != 1:
-        problem, remedy = (
-            ("several documents", "Name its index and routing") if hits else ("no document", "Check the id")
-        )
+        problem = "several documents" if hits else "no document"
+        remedy = "Name its index and routing" if hits else "It was deleted, or the id is wrong"
         raise ClassmarkError(f'"{index}" has {problem} with the id "{document_id}". {remedy}.')
     return hits[0]["_index"], Hit(document_id, routing=hits[0].get("_routing"))

@@ -4,8 +4,9 @@ import { addressOf } from "./address.js";
 
 const GOLDEN_ANGLE = 137.508;
 const FEW = 12; // so few classes share the circle of hues evenly
+const GAP = /[\s_-]+/g;
 
-const folded = (text) => text.normalize("NFKC").toLowerCase().trim().replace(/\s+/g, " ");
+const folded = (text) => text.normalize("NFKC").toLowerCase().trim().replace(GAP, " ");
 
 export class AttachedIndex {
   #spellings = new Map();

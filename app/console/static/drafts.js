@@ -30,12 +30,17 @@ export class Drafts {
     }, view.signal);
   }
 
-  /** The content of the draft that the URL names or, unless the URL `bringsOwn`, of the index's latest. */
+  /**
+   * The content of the draft that the URL names or, unless the URL `bringsOwn`, of the index's latest.
+   * One that came along from another index gives way to this one's own, unless it was picked to `copy`.
+   */
   resume(bringsOwn) {
     const { index, params, change } = this.#view;
-    const isWanted = (one) =>
-      params.draft ? one.id === params.draft : !bringsOwn && one.index === index.name;
-    const found = this.#all().find(isWanted);
+    const all = this.#all();
+    const named = all.find((one) => one.id === params.draft);
+    const latest = bringsOwn ? undefined : all.find((one) => one.index === index.name);
+    const cameAlong = named && named.index !== index.name && !params.copy;
+    const found = params.draft && !cameAlong ? named : (latest ?? named);
     this.isAbsent = Boolean(params.draft && !found && !bringsOwn);
     // Editing copies the draft of another index, as it does the one in another person's link.
     this.#borrowed = found && found.index !== index.name ? found : null;
@@ -50,7 +55,7 @@ export class Drafts {
     this.#id ??= newId();
     this.#store(this.#id, content, name);
     this.isAbsent = false;
-    if (isNew) this.#view.change({ draft: this.#id });
+    if (isNew) this.#view.change({ draft: this.#id, copy: null });
     if (isNew || this.#shelf.isOnlyInPage(this.#id)) this.draw();
   }
 
@@ -69,11 +74,12 @@ export class Drafts {
 
   draw() {
     const { starts, unedited } = this.#settings;
+    const { index } = this.#view;
     const all = this.#all();
     if (!all.some(({ id }) => id === this.#id)) this.#id = null; // discarded in another tab
     const entries = [
       ...(this.#id ? [] : [[this.#borrowed ? `A copy of ${this.#label(this.#borrowed)}` : unedited(), null]]),
-      ...all.map((one) => [this.#label(one), { draft: one.id }]),
+      ...all.map((one) => [this.#label(one), { draft: one.id, copy: one.index !== index.name }]),
       ...starts.filter(([text]) => this.#id || text !== unedited()),
     ];
     const chosen = this.#id ? all.findIndex((one) => one.id === this.#id) : 0;

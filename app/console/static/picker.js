@@ -93,6 +93,15 @@ export function classBox(index, { label, codes = () => index.codes, choose, name
     }
   }
 
+  async function offer(typed) {
+    mark(0);
+    const said = await name(typed).then(
+      () => "No class has that name. Press Enter again to start one.",
+      (failure) => prose(failure.message),
+    );
+    if (!list.hidden && input.value.trim() === typed) fill(remark, said);
+  }
+
   function onkeydown(event) {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (event.isComposing || !(step || event.key === "Enter")) return;
@@ -106,10 +115,7 @@ export function classBox(index, { label, codes = () => index.codes, choose, name
   function enter() {
     if (options[marked]) return options[marked].click();
     if (!input.value.trim()) return name || take("");
-    if (mayStart && options.length === 1) {
-      mark(0);
-      return fill(remark, "No class has that name. Press Enter again to start one.");
-    }
+    if (mayStart && options.length === 1) return offer(input.value.trim());
     fill(remark, options.length ? "Choose from the list with ↓ and Enter." : "No class has that name.");
   }
 

@@ -36,10 +36,10 @@ def test_a_label_lasts_and_the_place_and_undo_outlive_a_visit_to_explain(console
     page = console.open("review", index=small, queue="predicted")
     first, second = shown(page).text_content(), page.locator(".answer bdi").nth(1).text_content()
     assert before[first]["confidence"] == min(one["confidence"] for one in before.values() if one["primary"])
-    page.keyboard.press("2")
+    page.keyboard.type("2/MO")  # the next class, begun before its document has come
     expect_saved(page, 1)
     following = shown(page).text_content()
-    page.keyboard.type("/MONEY\n")
+    page.keyboard.type("NEY\n")
     expect_saved(page, 2)
     assert read_codes(client, small)[following]["primary"] == "money"
     page.keyboard.press("j")
@@ -280,7 +280,9 @@ def test_the_picker_completes_nothing_unasked_and_starts_only_sound_classes(
         ("Unclassified", "a status"),
     ):
         box.fill(typed)
-        page.keyboard.type("\n\n")
+        page.keyboard.press("Enter")
+        expect(page.get_by_text(reason)).to_be_visible()
+        page.keyboard.press("Enter")
         expect(page.get_by_text(reason)).to_be_visible()
     assert not read_records(client, small)
     box.fill("mon")
@@ -292,7 +294,7 @@ def test_the_picker_completes_nothing_unasked_and_starts_only_sound_classes(
     expect_saved(page, 2)
     choose(page, "Brand new")
     expect_saved(page, 3)
-    page.keyboard.type("/brand NEW\n")
+    page.keyboard.type("/brand - NEW\n")
     expect_saved(page, 4)
     assert call(console_url, "queue", index=small).json()["started"] == ["Brand new"]
     twins = call(
@@ -300,12 +302,20 @@ def test_the_picker_completes_nothing_unasked_and_starts_only_sound_classes(
     ).json()
     assert twins["item"]["labelling"]["labels"] == ["Brand new", "food", "Extra"]
     expect(page.get_by_label("Class", exact=True)).to_contain_text("Brand new")
+    page.get_by_label("Another class").fill("very " * 20 + "long")
+    page.keyboard.type("\n\n")
+    expect_saved(page, 5)
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.get_by_label("Class", exact=True).focus()
+    page.get_by_label("Class", exact=True).select_option("food")
+    expect(page.get_by_label("Class", exact=True)).not_to_be_focused()  # or digits would go to the menu
 
 
-def test_a_name_outranks_a_code_and_few_of_30_000_classes_are_listed(console, console_url, client, small):
+def test_names_outrank_30_000_codes_and_a_newer_model_is_offered(console, console_url, client, small):
     about = call(console_url, "index", index=small).json()
     about["classes"] += [f"subject {number}" for number in range(30_000)]
-    about["names"] = {"food": "Cooking", "money": "food"}
+    about |= {"names": {"food": "Cooking", "money": "food"}, "model": "one that has been replaced"}
     console.page.route("**/console/index", lambda route: route.fulfill(json=about))
     page = console.open("review", index=small)
     page.keyboard.type("/subject")
@@ -314,6 +324,10 @@ def test_a_name_outranks_a_code_and_few_of_30_000_classes_are_listed(console, co
     page.keyboard.press("Enter")
     expect_saved(page, 1)
     assert [it["labels"] for it in read_records(client, small).values()] == [["money"]]
+    console.page.unroute("**/console/index")
+    page.get_by_role("button", name="Show its classes").click()
+    expect(page.get_by_label("Class", exact=True).locator("option", has_text="money")).to_have_count(1)
+    expect(page.get_by_role("alert")).to_have_count(0)
 
 
 def test_a_label_is_saved_past_a_final_pipeline_once_versions_may_rise(console, console_url, client, small):
@@ -355,6 +369,7 @@ def test_review_draws_a_fair_sample_for_a_model_whose_confidence_is_not_measured
     page.keyboard.press("1")
     expect_saved(page, 1)
     assert [it["drawn"] for it in read_records(client, index).values()] == ["random"]
+    expect(page.locator(".answers")).not_to_contain_text("%")
 
 
 def test_review_reaches_every_document_once_across_batches(console, client, small):
@@ -365,3 +380,5 @@ def test_review_reaches_every_document_once_across_batches(console, client, smal
         page.keyboard.press("j")
     expect(page.get_by_text("That was the last one")).to_be_visible()
     assert sorted(seen) == sorted(waiting)
+    page.keyboard.type("/bank")  # with no box to take it, and a `k` in it
+    expect(page.get_by_text("That was the last one")).to_be_visible()

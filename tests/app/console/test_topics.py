@@ -69,6 +69,8 @@ def test_draft_outlasts_all_but_a_question(console, console_url, library, attach
     expect(page.get_by_text("No documents yet")).to_be_visible()
     expect(editor).to_have_value(long)
     editor.fill("topics:\n  elsewhere: keel")  # which leaves the first index's draft as it is
+    page.get_by_label("Index").select_option(library)
+    expect(editor).to_have_value(long)
 
     console.open("topics", index=library, **{"class": "food"})  # where "Write a rule" leads
     assert "my-topic" in editor.input_value()

@@ -59,6 +59,7 @@ def next_batch(access: IndexAccess, asked: Queue) -> Reply:
         "counts": {queue: it["doc_count"] for queue, it in found["aggregations"]["sizes"]["buckets"].items()},
         "items": [item(access, hit, corrections[hit["_index"]].get(hit["_id"])) for hit in hits],
         "started": started_classes(access),
+        "model": access.model.id,
     }
 
 

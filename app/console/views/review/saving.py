@@ -64,6 +64,7 @@ def record(access: IndexAccess, asked: Answer) -> Reply:
             "given": wanted,
             "taken": list(corrections_now(index, asked.ahead)),
             "started": None if are_known else started_classes(access, labels),
+            "model": access.model.id,
         }
 
 

@@ -102,10 +102,8 @@ function drawSubjects(index, desk) {
     save.disabled = !ticked.size;
   }
 
-  const add = (code, input) => {
+  const add = (code) => {
     for (const set of [offered, ticked]) set.add(code);
-    input.value = "";
-    input.blur(); // so that the keys work again
     draw();
   };
   draw();
@@ -115,7 +113,8 @@ function drawSubjects(index, desk) {
 const numbered = (place, attributes, ...content) =>
   place < DIGITS ? keyed(`${place + 1}`, "button", attributes, content) : el("button", attributes, content);
 
-function line(index, code, share) {
+function line(index, code, likelihood) {
+  const share = index.measured ? likelihood : undefined;
   const measure =
     share === undefined
       ? !index.ranks.has(code) && el("span.number", "new")
@@ -134,7 +133,13 @@ function panel(question, desk, ...content) {
   return el("section.panel", el("header", el("h2", question), source[origin]), el(".padded.stack", content));
 }
 
-function otherClass(index, desk, choose) {
+function otherClass(index, desk, give) {
+  const choose = (code, input) => {
+    if (desk.answer) return; // it is meant for the next document, which is not in sight yet
+    input.value = "";
+    input.blur(); // so that the keys work again
+    give(code);
+  };
   const topics = new Set(index.topics);
   const codes = () => index.codes.filter((code) => !topics.has(code)).concat(desk.startedIn(index));
   const name = async (typed) => (await ask("class-name", { index: index.name, typed })).code;

@@ -7,7 +7,7 @@ import { keyOf, Queue } from "./queue.js";
 /** An answer stays in sight so long, and a second press within that time is taken for a slip. */
 const ANSWER_MILLISECONDS = 300;
 const CLOSED = { message: "The page was closed meanwhile.", isUnsure: true };
-const CLASHED = { message: "Someone else had changed it." };
+const CLASHED = { message: "Its label or its text had changed since it was shown." };
 const desks = new Map();
 
 export function deskOf(name) {
@@ -27,6 +27,8 @@ class Desk {
   ticks = new Map();
   /** The labels that the current document has just been given. */
   answer = null;
+  /** The id of the model that someone has attached since the queue was opened. */
+  newerModel = null;
   pending = 0;
   onChange = () => {};
   #model = null;
@@ -58,9 +60,9 @@ class Desk {
   open(model, queue, code) {
     const { asked } = this.queue ?? {};
     if (model !== this.#model || asked.queue !== queue || asked.code !== code) {
-      [this.#model, this.notUndone] = [model, null];
-      this.queue = new Queue({ index: this.name, queue, code }, (started) => {
-        this.#started = started ?? this.#started;
+      [this.#model, this.notUndone, this.newerModel] = [model, null, null];
+      this.queue = new Queue({ index: this.name, queue, code }, (batch) => {
+        if (batch) this.#learnFrom(batch);
         this.onChange();
       });
     }
@@ -190,8 +192,8 @@ class Desk {
     if (reply && !reply.clash) this.#forget(request);
     await shown;
     if (!reply) return null;
-    const { item, clash, given, taken, started } = reply;
-    this.#started = started ?? this.#started;
+    const { item, clash, given, taken } = reply;
+    this.#learnFrom(reply);
     if (request.restore) this.done = this.done.filter((step) => !isUndoneBy(request, step));
     const agrees = isSame(item.labelling.labels, given.labels);
     if (clash && (request.restore || agrees)) this.#forget(request);
@@ -200,6 +202,11 @@ class Desk {
     this.queue.update(item);
     this.queue.passOver(request.index, taken);
     return reply;
+  }
+
+  #learnFrom({ started, model }) {
+    this.#started = started ?? this.#started;
+    this.newerModel = model === this.#model ? null : model;
   }
 
   #ask(name, request) {

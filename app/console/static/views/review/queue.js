@@ -16,7 +16,7 @@ export class Queue {
   #fetching = false;
   #changes = 0;
 
-  /** `onChange` is given the classes that people have started, whenever a batch tells them. */
+  /** `onChange` is given the batch, if one has come. */
   constructor(asked, onChange) {
     this.asked = asked;
     this.onChange = onChange;
@@ -105,7 +105,7 @@ export class Queue {
       this.failure = failure;
     }
     this.#fetching = false;
-    this.onChange(batch?.started);
+    this.onChange(batch);
   }
 }
 

@@ -16,6 +16,7 @@ const QUEUES = new Map([
 ]);
 const UPCOMING = 5;
 const NAMED_BY = 50; // characters
+const TYPING_PAUSE = 1000; // milliseconds
 
 export function showReview(root, { index, params, change, signal }) {
   const desk = deskOf(index.name);
@@ -25,6 +26,7 @@ export function showReview(root, { index, params, change, signal }) {
   root.append(el(".row.spread", queues, filter), trouble, stage, progress);
   let drawn,
     filtered,
+    isBrowsingMenu,
     troubles = [];
 
   function start(changes, step = true) {
@@ -46,7 +48,8 @@ export function showReview(root, { index, params, change, signal }) {
       queues,
       choices("Queue", tabs, queue.asked.queue, (name) => start({ queue: name })),
     );
-    drawTroubles([...desk.unsaved.values(), desk.notUndone, !current && failure].filter(Boolean));
+    const others = [desk.notUndone, desk.newerModel, !current && failure];
+    drawTroubles([...desk.unsaved.values(), ...others.filter(Boolean)]);
     drawFilter();
     fill(progress, progressOf(index, desk));
     if (current || isComplete || failure) stage.removeAttribute("aria-busy");
@@ -62,11 +65,15 @@ export function showReview(root, { index, params, change, signal }) {
   }
 
   function drawStage() {
-    const { current, isComplete } = desk.queue;
-    if (!current) return refill(stage, isComplete && drawEnd(index, desk.queue, moves));
+    const { current, isComplete, position } = desk.queue;
+    if (!current && isComplete) return refill(stage, drawEnd(index, desk.queue, moves));
+    if (!current) return refill(stage, position > 0 && moves); // Back and Undo need not wait for a batch
     const focused = moves.contains(document.activeElement) && document.activeElement;
+    const typed = stage.querySelector("[data-main]:focus")?.value;
     refill(stage, drawDocument(index, current), el(".stack.answers", drawAnswers(index, desk), moves), next);
     if (focused) focused.focus();
+    // A quick reviewer types the next class while the last is being saved.
+    if (typed !== undefined) Object.assign(stage.querySelector("[data-main]"), { value: typed }).focus();
     stage.firstChild.scrollIntoView({ block: "nearest" }); // on a phone, the answers lie below it
   }
 
@@ -75,6 +82,7 @@ export function showReview(root, { index, params, change, signal }) {
     if (now.length === troubles.length && now.every((one, place) => one === troubles[place])) return;
     troubles = now;
     const drawOne = (one) => {
+      if (one === desk.newerModel) return drawNewerModel();
       if (one.request) return drawUnsaved(index, desk, one);
       if (one.card) return caution(theirChange(index, desk, one), "Nothing was undone.");
       return failureNotice(one, () => desk.queue.go(desk.queue.position));
@@ -87,7 +95,10 @@ export function showReview(root, { index, params, change, signal }) {
     const started = desk.startedIn(index).sort();
     if (filtered === JSON.stringify(started)) return;
     filtered = JSON.stringify(started);
-    const choose = (code) => start({ class: code });
+    const choose = (code) => {
+      if (!isBrowsingMenu) document.activeElement.blur(); // so that the keys work again
+      start({ class: code });
+    };
     refill(
       filter,
       classPicker(index, "Class", "All", params.class ?? "", choose, [...index.codes, ...started]),
@@ -113,10 +124,32 @@ export function showReview(root, { index, params, change, signal }) {
       event.stopPropagation();
   }
 
+  keepTypingFromShortcuts(signal);
   addEventListener("keydown", onKey, { signal });
+  filter.addEventListener("keydown", ({ key }) => (isBrowsingMenu = key !== "Enter"), { capture: true });
+  filter.addEventListener("pointerdown", () => (isBrowsingMenu = false));
   root.addEventListener("click", onClick, { capture: true });
   desk.onChange = draw;
   start({}, false);
+}
+
+/** Between two documents there may be no box to type in, and the letters of a name must not run as keys. */
+function keepTypingFromShortcuts(signal) {
+  let until = 0;
+  const onKey = (event) => {
+    const { key, target, timeStamp } = event;
+    const goesOn = timeStamp < until && key !== "/";
+    if (goesOn && key.length === 1 && isShortcut(event)) event.preventDefault();
+    const isTyping = goesOn || key === "/" || target.matches("[data-main]");
+    until = isTyping && !["Enter", "Escape", "Tab"].includes(key) ? timeStamp + TYPING_PAUSE : 0;
+  };
+  addEventListener("keydown", onKey, { signal, capture: true });
+  addEventListener("pointerdown", () => (until = 0), { signal });
+}
+
+function drawNewerModel() {
+  const reopen = el("button", { onclick: () => dispatchEvent(new Event("hashchange")) }, "Show its classes");
+  return caution("Another model has been attached.", "These classes and guesses are the old one’s.", reopen);
 }
 
 function drawMoves(desk) {
