@@ -58,7 +58,7 @@ def narrow(cluster, pattern):
     cluster.add_user("gateway", role, headers=OWN)
 
 
-def console(gateway, name, headers, **body):
+def console(gateway, name, headers, /, **body):
     return send(gateway.url, "POST", f"/_classmark/console/{name}", body, headers)
 
 
