@@ -51,7 +51,8 @@ export function classBox(index, { label, codes = () => index.codes, choose, name
     fill(list, options, more ? el("li.soft", { role: "presentation" }, more) : null);
     fill(remark);
     show(options.length > 0);
-    mark(exact.length === 1 ? 0 : exact.slice(0, MOST_LISTED).indexOf(typed));
+    const meant = exact.length > 1 ? exact.filter((code) => index.nameOf(code) === typed) : exact;
+    mark(meant.length === 1 ? found.slice(0, MOST_LISTED).indexOf(meant[0]) : -1);
   }
 
   const option = (content, onclick) => el("li", { role: "option", onclick }, content);
@@ -92,6 +93,15 @@ export function classBox(index, { label, codes = () => index.codes, choose, name
     }
   }
 
+  async function offer(typed) {
+    mark(0);
+    const said = await name(typed).then(
+      () => "No class has that name. Press Enter again to start one.",
+      (failure) => prose(failure.message),
+    );
+    if (!list.hidden && input.value.trim() === typed) fill(remark, said);
+  }
+
   function onkeydown(event) {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (event.isComposing || !(step || event.key === "Enter")) return;
@@ -105,10 +115,7 @@ export function classBox(index, { label, codes = () => index.codes, choose, name
   function enter() {
     if (options[marked]) return options[marked].click();
     if (!input.value.trim()) return name || take("");
-    if (mayStart && options.length === 1) {
-      mark(0);
-      return fill(remark, "No class has that name. Press Enter again to start one.");
-    }
+    if (mayStart && options.length === 1) return offer(input.value.trim());
     fill(remark, options.length ? "Choose from the list with ↓ and Enter." : "No class has that name.");
   }
 

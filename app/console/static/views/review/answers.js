@@ -8,6 +8,7 @@ import { keyOf } from "./queue.js";
 
 const DIGITS = 9;
 const LIKELIEST = 5;
+const LIKELY = 0.5;
 
 /** A control that a key presses too. */
 export function keyed(key, selector, attributes, ...content) {
@@ -26,7 +27,7 @@ function ticksOf({ ticks, queue }, begin) {
 
 /**
  * The document's further classes begin ticked, so that confirming its first one keeps them.
- * Those that the model guessed fall with its first one, unless the reviewer has ticked them.
+ * A guess does only if it is more likely than not, since a near miss must not become a person's label.
  */
 function drawClasses(index, desk) {
   const { classes, likeliest, labelling } = desk.queue.current;
@@ -36,19 +37,13 @@ function drawClasses(index, desk) {
   const others = all.length <= DIGITS ? all : started;
   const candidates = new Set([...classes, ...[...shares.keys()].slice(0, LIKELIEST), ...others]);
   const codes = [...candidates].slice(0, Math.max(DIGITS, classes.length));
-  const { further, guessed } = ticksOf(desk, {
-    further: new Set(classes.slice(1)),
-    guessed: new Set(labelling.origin ? [] : classes.slice(1)),
-  });
-  const label = (code) => {
-    const kept = [...further].filter((other) => code === classes[0] || !guessed.has(other));
-    desk.label([...new Set([code, ...kept])]);
-  };
+  const isDoubtful = (code) => !labelling.origin && (shares.get(code) ?? 0) <= LIKELY;
+  const { further } = ticksOf(desk, { further: new Set(classes.slice(1).filter((it) => !isDoubtful(it))) });
+  const label = (code) => desk.label([...new Set([code, ...further])]);
   const hint =
-    guessed.size > 0 && el("p.hint", "The model’s further guesses are kept only if you choose its first.");
+    classes.slice(1).some(isDoubtful) && el("p.hint", "A further guess is kept only if “also” is ticked.");
   const answer = (code, place) => {
     const onchange = ({ target }) => {
-      guessed.delete(code);
       if (target.checked) further.add(code);
       else further.delete(code);
     };
@@ -107,10 +102,8 @@ function drawSubjects(index, desk) {
     save.disabled = !ticked.size;
   }
 
-  const add = (code, input) => {
+  const add = (code) => {
     for (const set of [offered, ticked]) set.add(code);
-    input.value = "";
-    input.blur(); // so that the keys work again
     draw();
   };
   draw();
@@ -120,7 +113,8 @@ function drawSubjects(index, desk) {
 const numbered = (place, attributes, ...content) =>
   place < DIGITS ? keyed(`${place + 1}`, "button", attributes, content) : el("button", attributes, content);
 
-function line(index, code, share) {
+function line(index, code, likelihood) {
+  const share = index.measured ? likelihood : undefined;
   const measure =
     share === undefined
       ? !index.ranks.has(code) && el("span.number", "new")
@@ -139,7 +133,13 @@ function panel(question, desk, ...content) {
   return el("section.panel", el("header", el("h2", question), source[origin]), el(".padded.stack", content));
 }
 
-function otherClass(index, desk, choose) {
+function otherClass(index, desk, give) {
+  const choose = (code, input) => {
+    if (desk.answer) return; // it is meant for the next document, which is not in sight yet
+    input.value = "";
+    input.blur(); // so that the keys work again
+    give(code);
+  };
   const topics = new Set(index.topics);
   const codes = () => index.codes.filter((code) => !topics.has(code)).concat(desk.startedIn(index));
   const name = async (typed) => (await ask("class-name", { index: index.name, typed })).code;
