@@ -184,7 +184,7 @@ class GraphBuilder:
     def _gate(self, kind: int, operands: list[int], numbers: Sequence[int], breadth: float) -> int:
         """The one node of this kind with these operands."""
         packed = array("I", operands), array("q", numbers)
-        identity = b"%c%b%b" % (kind, *map(array.tobytes, packed))
+        identity = b"%c%b%b" % (kind, packed[0].tobytes(), packed[1].tobytes())
         if not (literal := self._shared.get(identity)):
             literal = self._shared[identity] = self._append(kind, *packed)
             self._breadth[literal] = breadth

@@ -28,7 +28,9 @@ def test_gateways_own_credentials_read_only_bindings_and_models(console_url, clu
     for name, body in CALLS.items():
         index = library if name == "search" else small
         assert call(console_url, name, index=index, **body).status == 200, name
-    own = {(seen.method, seen.target.partition("?")[0]) for seen in cluster.seen if seen.user == "gateway"}
+    # Now and then it also counts how far a calibrated index has grown, which fetches no document.
+    reads = [it for it in cluster.seen if it.user == "gateway" and b'"size":0' not in it.body]
+    own = {(seen.method, seen.target.partition("?")[0]) for seen in reads}
     bindings = {("GET", f"/{small}"), ("GET", f"/{library}")}
     assert own & bindings
     for method, path in own - bindings:
