@@ -1,17 +1,18 @@
 """From an index's labels to a model that might replace its own, with an account of how the two differ."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 from opensearchpy import OpenSearch
 
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.fitted.features import READ_LIMIT
 from classmark.engine.result import CLASSIFIED
+from classmark.engine.taxonomy import NEGATION, Taxonomy
 from classmark.evaluation.classifier.succession import Changed, Succession, compare_successor
-from classmark.ingest.labelled import LabelledHit, labelled_hits
+from classmark.ingest.labelled import DEFAULT_LABEL_FIELDS, LabelledHit, labelled_hits
 from classmark.ingest.sampling import sample_index
 from classmark.mappings.binding.binding import Binding, read_bindings
 from classmark.mappings.binding.corrections import read_draws
@@ -31,7 +32,8 @@ from classmark.retraining.steps import Show, Step, progress_shown
 MOST_LABELS, MOST_CHARACTERS = 100_000, 200_000_000
 SAMPLE = 20_000  # unlabelled documents
 _WATCHED = 2000  # of a sample: kept out of training, to show what changes in the rest of the index
-_EXAMPLES, _LISTED = 12, 100
+_FEWEST_TO_START = 3  # labels of a new class
+_EXAMPLES, _LISTED, _NAMED = 12, 100, 5
 
 
 @dataclass(frozen=True)
@@ -92,16 +94,20 @@ def make_candidate(
         return (model := old.with_taxonomy(taxonomy)), _account(old, model, [])
     show(Step("Reading the labelled documents"))
     hits = _labelled(client, index, binding, old, notes := list[str]())
-    read = _reader(old)
-    labels = [[code for label in hit.labels for code in read(label)] for hit in hits]
-    labelled = Documents([it.text for it in hits], [it.title for it in hits], labels)
+    if old.method != "subjects":  # among thousands of subjects, one label is usual
+        hits = _without_thin_classes(hits, taxonomy, notes)
+    labelled = Documents([it.text for it in hits], [it.title for it in hits], [it.labels for it in hits])
     show(Step("Reading a sample of the other documents"))
     watched, unlabelled = _unlabelled(client, index, binding, labelled)
     show(Step("Training"))
-    retrainer = Retrainer(old, labelled, unlabelled, taxonomy, notes.append)
-    model = retrainer.train()
-    if model.id == old.id:
-        raise ClassmarkError("The attached model has learned all of these labels already. Label some more.")
+    try:
+        retrainer = Retrainer(old, labelled, unlabelled, taxonomy, notes.append)
+        if (model := retrainer.train()).id == old.id:
+            raise ClassmarkError(
+                "There is no label that the attached model has not learned. Label some more."
+            )
+    except ClassmarkError as error:  # what was left out may be the cause
+        raise ClassmarkError(" ".join([str(error), *notes])) from None
     columns = field_columns([it.source for it in hits], old.fields)
     at_random = _drawn_at_random(client, indices, hits)
     comparison = compare_successor(old, retrainer, columns, at_random, progress_shown(show))
@@ -128,27 +134,44 @@ def _drawn_at_random(client: OpenSearch, indices: Iterable[Index], hits: Sequenc
     return [row for row, it in enumerate(hits) if draws.get(it.index, {}).get(it.id) == "random"]
 
 
-def _reader(model: Model) -> Callable[[str], list[str]]:
-    """Of a label field's own spelling, as the gateway reads it."""
-    return class_reader({*model.classes, *model.taxonomy.replaced})
-
-
 def _labelled(
     client: OpenSearch, index: str, binding: Binding, old: Model, notes: list[str]
 ) -> list[LabelledHit]:
     """As `train --index` reads them, unless a field that merely has the usual name holds another scheme."""
-    hits = sorted(_within_limits(labelled_hits(client, index, Named(), old.fields)))
-    read, taxonomy = _reader(old), old.taxonomy
-    fitting = sum(taxonomy.meant_by(read(it.labels[0])[0])[0] in taxonomy.known for it in hits)
-    if binding.fields.label or 2 * fitting >= len(hits):
+    taxonomy, spelt = old.taxonomy, class_reader({*old.classes, *old.taxonomy.replaced})
+
+    def read(default_fields: Sequence[str]) -> Iterator[LabelledHit]:
+        for hit in labelled_hits(client, index, Named(), old.fields, default_fields):
+            yield replace(hit, labels=[code for label in hit.labels for code in spelt(label)])
+
+    if not binding.fields.label:
+        corrected = {(it.index, it.id): it for it in _within_limits(read(()))}
+        in_field = (it.labels[0] for it in read(DEFAULT_LABEL_FIELDS) if (it.index, it.id) not in corrected)
+        fit = [taxonomy.meant_by(it)[0] in taxonomy.known for it in islice(in_field, MOST_LABELS)]
+        if 2 * sum(fit) < len(fit):
+            notes.append(
+                "The documents' own field of labels was left out, as most of its values name none of the "
+                "model's classes. To learn them, name that field with `classmark attach --label-field`."
+            )
+            return sorted(corrected.values())
+    return sorted(_within_limits(read(DEFAULT_LABEL_FIELDS)))
+
+
+def _without_thin_classes(hits: list[LabelledHit], taxonomy: Taxonomy, notes: list[str]) -> list[LabelledHit]:
+    """A class that is started from one slip of the hand could take a large part of the index."""
+    uses = Counter(code for it in hits for code in set(it.labels))
+    known = {*taxonomy.classes, *taxonomy.replaced}
+    named = {code.removeprefix(NEGATION) for code in uses}
+    if not (thin := {code for code in named - known if uses[code] < _FEWEST_TO_START}):
         return hits
-    corrected = sorted(labelled_hits(client, index, Named(), old.fields, default_fields=()))
-    if left_out := len(hits) - len(corrected):
-        notes.append(
-            f"Left out {left_out:,} labels in the documents' own field, as most name none of the model's "
-            "classes. To learn them, name that field with `classmark attach --label-field`."
-        )
-    return corrected
+    listed = ", ".join(f'"{code}"' for code in sorted(thin)[:_NAMED])
+    more = f" and {len(thin) - _NAMED:,} more" if len(thin) > _NAMED else ""
+    notes.append(
+        f"A new class is learned once it has {_FEWEST_TO_START} labels, so {listed}{more} must wait. "
+        "The documents keep those labels."
+    )
+    kept = ([code for code in it.labels if code.removeprefix(NEGATION) not in thin] for it in hits)
+    return [replace(it, labels=labels) for it, labels in zip(hits, kept, strict=True) if labels]
 
 
 def _within_limits(hits: Iterable[LabelledHit]) -> Iterator[LabelledHit]:

@@ -40,6 +40,10 @@ class Job(msgspec.Struct, frozen=True):
     def is_running(self) -> bool:
         return self.state in ("training", "attaching")
 
+    @property
+    def has_ended(self) -> bool:
+        return self.state in ("done", "failed")
+
     def running(self, state: Literal["training", "attaching"]) -> "Job":
         return replace(
             self, state=state, step=Step(), run=secrets.token_hex(8), heard=time.time(), error=None
@@ -74,8 +78,20 @@ class Jobs:
         body, params = {"ids": [it._key for it in every]}, {"_source": "false"}
         records = client.mget(index=STORE_INDEX, body=body, params=params)["docs"]
         held = [it for it, record in zip(every, records, strict=True) if record.get("found")]
-        still_open = (it for it in held if (job := it.current()) and job.state not in ("done", "failed"))
+        still_open = (it for it in held if (job := it.current()) and not job.has_ended)
         return next(still_open, (held or every)[0])
+
+    @classmethod
+    def for_next(cls, client: OpenSearch, uuids: Sequence[str]) -> Self:
+        """The same, but a job that has ended is cleared away from any index other than the first.
+
+        That is the newest, which retention deletes last.
+        """
+        jobs = cls.among(client, uuids)
+        if jobs.uuid != uuids[0] and (job := jobs.current()) and job.has_ended:
+            jobs.discard(job.id)
+            return cls(client, uuids[0])
+        return jobs
 
     def candidate_name(self, job: Job) -> str:
         return f"candidate:{self.uuid}:{job.id}"

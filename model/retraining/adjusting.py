@@ -35,9 +35,15 @@ _STEPS, _REMEMBERED = 25, 5  # each that is remembered takes two numbers for eac
 _FURTHER = 0.4  # of a primary label's share in a document's target
 _FULLEST = 0.7  # of the keyword table, beyond which looking up slows
 _MOST_WEIGHTS = 30_000_000  # that change: past it, the rarest keywords stay as they are
+_MOST_AMOUNTS = 2_500_000  # labels times classes: the search keeps some 200 bytes for each
 
 Floats = NDArray[np.float32]
 Numbers = NDArray[np.intp]
+
+
+def most_adjustable(classes: int) -> int:
+    """How many labels an adjustment has the memory for."""
+    return _MOST_AMOUNTS // classes
 
 
 def adjust(old: Fitted, taxonomy: Taxonomy, labelled: Documents, stand_ins: Documents) -> Fitted:

@@ -25,7 +25,7 @@ from classmark.model.documents import Documents
 from classmark.model.model import Model
 from classmark.model.provenance import LEAST_MEASURING, WithProvenance
 from classmark.model.recipe import Recipe, fingerprints
-from classmark.model.retraining.adjusting import adjust
+from classmark.model.retraining.adjusting import adjust, most_adjustable
 from classmark.model.retraining.renaming import RULES_ALONE
 from classmark.model.training import Trainer
 from classmark.model.unlabelled.limits import MOST_LABELLED
@@ -90,7 +90,9 @@ class Retrainer:
     def _choose(self) -> Way:
         old, count, merges = self._old, len(self.labelled), self._merges
         if not (count or merges):
-            raise ClassmarkError("No document has a label yet. Label some in Review, and then retrain.")
+            raise ClassmarkError(
+                "There is no label to learn from. Label some documents in Review, and retrain."
+            )
         added = self._recipe.added + self.is_new.sum()
         lacks_little = self.missing <= added / 2 + _NEGLIGIBLE * len(self._recipe.labelled)
         if old.method != "fitted":
@@ -109,7 +111,9 @@ class Retrainer:
         if lacks_little and can_guess and self._recipe.is_repeatable:
             return Way.AFRESH
         can_measure = count >= LEAST_MEASURING
-        if not merges and count <= MOST_LABELLED and (old.confidence_is_measured or not can_measure):
+        classes = len({*self.taxonomy.classes, *chain.from_iterable(self.labelled.labels)})
+        can_adjust = not merges and count <= min(MOST_LABELLED, most_adjustable(classes))
+        if can_adjust and (old.confidence_is_measured or not can_measure):
             return Way.ADJUSTED
         if old.confidence_is_measured and not can_measure:
             raise ClassmarkError(

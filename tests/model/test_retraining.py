@@ -11,6 +11,7 @@ from classmark.engine.fitted import vectors
 from classmark.evaluation.classifier.succession import compare_successor
 from classmark.model.documents import Documents
 from classmark.model.model import Model
+from classmark.model.retraining import adjusting
 from classmark.model.retraining.renaming import revised_taxonomy
 from classmark.model.retraining.retrainer import Retrainer, Way
 from classmark.topics.rules import Rules
@@ -64,6 +65,9 @@ def test_a_model_from_a_file_learns_a_new_class_and_forgets_nothing(monkeypatch,
     assert new.confidence_is_measured
     assert not Retrainer(new, retrainer.labelled, only_food).is_new.any()
     assert Retrainer(new, labelled(corpus.documents(500, seed=8)), only_food).way == Way.AFRESH
+    monkeypatch.setattr(adjusting, "_MOST_AMOUNTS", 7 * 19)  # 7 classes, with the new one
+    sizes = (Documents(CHESS[:1] * it, [""] * it, [["chess"]] * it) for it in (19, 20))
+    assert [Retrainer(old, it, only_food).way for it in sizes] == [Way.ADJUSTED, Way.STAND_INS]
 
 
 def test_adjusting_keeps_none_of_these_last():
@@ -140,7 +144,7 @@ def test_what_cannot_be_done_is_refused_with_a_reason(model):
     counted = classmark.train(*corpus.columns(corpus.documents(60)), method="revised")
     refusals = {
         "rules alone": lambda: Retrainer(Model(rules=Rules.parse(TWO_TOPICS)), few, OTHERS),
-        "No document has a label": lambda: Retrainer(model, Documents(), OTHERS),
+        "no label to learn from": lambda: Retrainer(model, Documents(), OTHERS),
         "revised method would forget": lambda: Retrainer(counted, few, OTHERS),
         "from many labelled": lambda: Retrainer(Model(counted.classifier), few.where([True]), OTHERS),
         "at least 20 labels": lambda: Retrainer(

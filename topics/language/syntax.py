@@ -30,13 +30,13 @@ NEAR = re.compile(r"NEAR(?:/([0-9]{1,9}))?")
 TYPOGRAPHY = str.maketrans("“”„（）", '"""()')  # as word processors and input methods type them
 END = ""
 # Input methods type the signs in full width too. Dropped as punctuation, these would change a rule unseen.
-# Others are left alone, so that 注意：安全 and 为什么？ are phrases.
+# Others are left alone, so that 注意：安全, iPhone：评测 and 为什么？ are phrases.
 _PLAIN = str.maketrans(f"؛；｜＆＊～－＋！／：{COMMAS}", ";;|&*~-+!/:" + "," * len(COMMAS))
 _SIGN = re.compile(
     rf"""(?P<kept> "[^"]*" | (?<=topic[:：]|class[:：])[^\s()"]+ )  # a phrase, or a name
     | [{COMMAS}؛；｜] | ＆＆
     | (?<=[\w"])[＊～](?![^\s)])  # at a word's end
-    | (?<![^\s(])(?: [－＋！] | NEAR／ | [A-Za-z_][A-Za-z0-9_.]*+： )  # at its start""",
+    | (?<![^\s(])(?: [－＋！] | NEAR／ | (?:(?i:title|text)|topic|class)： )  # at its start""",
     re.VERBOSE,
 )
 

@@ -88,8 +88,8 @@ function drawFrame(current, index) {
   );
   picker.parentElement.hidden = !names.length;
   picker.onchange = () => {
-    const { q, draft } = readAddress().params; // what was typed comes along
-    location.hash = addressOf(current, { index: picker.value, q, draft });
+    const { q, among, draft } = readAddress().params; // what was typed comes along
+    location.hash = addressOf(current, { index: picker.value, q, among, draft });
   };
 }
 

@@ -36,11 +36,15 @@ class OfJob(ViewRequest):
     job: str
 
 
-def _jobs(access: IndexAccess) -> Jobs:
+def _uuids(access: IndexAccess) -> list[str]:
     newest = sorted(access.attached, key=lambda index: -index.created)
     if not (uuids := [index.uuid for index in newest if index.uuid]):
         raise not_attached(access.index)
-    return Jobs.among(access.client, uuids)
+    return uuids
+
+
+def _jobs(access: IndexAccess) -> Jobs:
+    return Jobs.among(access.client, _uuids(access))
 
 
 def _obstacle(access: IndexAccess) -> str | None:
@@ -93,7 +97,7 @@ def retrain(access: IndexAccess, asked: Retraining) -> Reply:
     revised = revised_taxonomy(access.model, asked.names, asked.merges)
     if asked.names and access.model.classifier and revised == access.model.classifier.taxonomy:
         raise ClassmarkError("The classes have those names already.")
-    jobs, (labels, _) = _jobs(access), _count_labels(access)
+    jobs, (labels, _) = Jobs.for_next(access.client, _uuids(access)), _count_labels(access)
     return _start(access, jobs, jobs.begin(access.index, asked.model, asked.names, asked.merges, labels))
 
 

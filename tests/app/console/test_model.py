@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
 import classmark
@@ -50,15 +51,19 @@ def reviewed(client, index, model):
         for n, (first, second) in enumerate((first, second) for first in CHESS for second in CHESS[:3])
     ]
     others = [{**it, "labels": None} for it in corpus.documents(30, seed=4)]
-    classmark.index_documents(client, index, [*games, *others, {"id": "new", "text": "pawn and bishop"}])
+    slip = {"id": "slip", "text": "castle the king", "topic": "ches"}
+    classmark.index_documents(
+        client, index, [*games, slip, *others, {"id": "new", "text": "pawn and bishop"}]
+    )
     return index
 
 
+@pytest.mark.both_browsers
 def test_retraining_is_compared_shared_and_attached_with_the_callers_rights(
     console, console_url, cluster, client, reviewed, model
 ):
     page = console.open("model", index=reviewed)
-    expect(console.figure("Labels in the index")).to_have_text("15")
+    expect(console.figure("Labels in the index")).to_have_text("16")
     page.get_by_role("button", name="Retrain").dblclick()
     expect(page.get_by_role("progressbar")).to_be_visible()
     second = call(console_url, "retrain", index=reviewed, model=model.id)
@@ -66,12 +71,25 @@ def test_retraining_is_compared_shared_and_attached_with_the_callers_rights(
 
     page.reload()
     job = page.get_by_role("region", name="Job")
-    expect(job).to_contain_text("the candidate is better, beyond chance.")
+    expect(job).to_contain_text("which are no random sample, the candidate is better, beyond chance.")
     expect(job).to_contain_text("right on 0 of 15 held-out labels")
-    expect(job.locator(".row", has_text="New classes")).to_contain_text("chess15 labels, would get 1 of 31")
+    expect(job.locator(".row", has_text="New classes")).to_contain_text("chess15 labels, would get 1 of 32")
+    expect(job).to_contain_text('once it has 3 labels, so "ches" must wait')
     expect(job.locator(".card").first).to_contain_text("now right")
-    assert "rook" not in str(call(console_url, "job", index=reviewed).json()["job"])
+    attach = job.get_by_role("button", name="Attach…")
+    expect(attach).to_have_class("primary")
+    shown = call(console_url, "job", index=reviewed).json()
+    assert "rook" not in str(shown["job"])
     assert read_bindings(client, reviewed)[reviewed].model == model.id
+
+    fair = {"judged": 10, "right_before": 9, "right_after": 2, "gained": 0, "lost": 7, "p_value": 0.016}
+    shown["job"]["candidate"]["training"]["comparison"]["at_random"] = fair | {"is_beyond_chance": True}
+    shown = call(console_url, "model", index=reviewed).json() | shown
+    page.route("**/console/{model,job}", lambda route: route.fulfill(json=shown))
+    page.reload()
+    expect(job).to_contain_text("On the 10 labels that were drawn at random, the candidate is worse")
+    assert (console.figure("Candidate").text_content(), attach.get_attribute("class")) == ("20%", None)
+    page.unroute_all()
 
     with page.context.new_page() as other:
         Console(other, console_url).open("model", index=reviewed).get_by_role(
@@ -79,7 +97,7 @@ def test_retraining_is_compared_shared_and_attached_with_the_callers_rights(
         ).click()
         other.get_by_role("dialog").get_by_role("button", name="Attach").click()
         expect(other.get_by_role("heading", name="Attaching the candidate")).to_be_visible()
-    expect(job).to_contain_text("Reclassified 46 documents.")
+    expect(job).to_contain_text("Reclassified 47 documents.")
     expect(console.figure("Attached model")).to_have_text("7 classes")
     binding, codes = read_bindings(client, reviewed)[reviewed], read_codes(client, reviewed)
     assert (binding.previous.model, binding.fields.label) == (model.id, "topic")
@@ -195,7 +213,7 @@ def test_a_merge_keeps_peoples_labels_and_routing(client, index, monkeypatch):
 
     merged, account = candidate.make_candidate(client, index, found.id, {}, {gone: kept})
     assert (account.classes, account.gained, account.lost, account.training.labelled) == (5, [], [], 1)
-    assert "Left out 129 labels" in account.notes[0]
+    assert "own field of labels was left out" in account.notes[0]
     steps = []
     assert adoption.adopt(client, index, merged, found.id, steps.append).calibrated == 1
     assert ("Reclassifying", 130, 130) in [(it.doing, it.done, it.total) for it in steps]
@@ -206,9 +224,23 @@ def test_a_merge_keeps_peoples_labels_and_routing(client, index, monkeypatch):
 
     assert classmark.read_labelled(client, index, label_field="none").labels == [[kept]]
 
-    monkeypatch.setattr(candidate, "MOST_LABELS", 100)
-    with pytest.raises(classmark.ClassmarkError, match="at most 100 labelled"):
-        candidate.make_candidate(client, index, merged.id, {}, {})
+
+def test_corrections_do_not_let_a_field_of_tags_into_training(client, attached, model, monkeypatch):
+    tagged = [{"id": f"t{n}", "text": text, "labels": ["bug"]} for n, text in enumerate(CHESS[:4])]
+    classmark.index_documents(
+        client, attached, [*tagged, *({"id": f"d{n}", "text": "oven"} for n in range(5))]
+    )
+    with pytest.raises(
+        classmark.ClassmarkError, match=r"no label to learn from.*field of labels was left out"
+    ):
+        candidate.make_candidate(client, attached, model.id, {}, {})
+    for number in range(5):
+        classmark.correct(client, attached, f"d{number}", "food")
+    account = candidate.make_candidate(client, attached, model.id, {}, {})[1]
+    assert (account.training.labelled, account.gained) == (5, [])
+    monkeypatch.setattr(candidate, "MOST_LABELS", 4)
+    with pytest.raises(classmark.ClassmarkError, match="at most 4 labelled"):
+        candidate.make_candidate(client, attached, model.id, {}, {})
 
 
 def test_an_index_that_backfill_refuses_gets_the_model_and_a_remedy(
@@ -228,9 +260,13 @@ def test_a_job_outlasts_a_rollover_and_reaches_only_whole_attached_indices(
     for name in (old, new):
         classmark.attach(client, name, model, wait=False)
         client.indices.put_alias(index=name, name=alias)
-    job = Jobs(client, find_indices(client, old)[0].uuid).begin(alias, model.id, {}, {}, 0)
+    uuids = [find_indices(client, name)[0].uuid for name in (new, old)]
+    jobs = Jobs(client, uuids[1])
+    job = jobs.begin(alias, model.id, {}, {}, 0)
     assert call(console_url, "job", index=alias).json()["job"]["id"] == job.id
     assert "already" in call(console_url, "retrain", index=alias, model=model.id).json()["error"]["reason"]
+    jobs.report(replace(job, state="done"))
+    assert (Jobs.for_next(client, uuids).uuid, jobs.current()) == (uuids[0], None)
 
     client.indices.put_alias(index=new, name=part, body={"filter": {"ids": {"values": ["1"]}}})
     assert "shows only some documents" in call(console_url, "model", index=part).json()["obstacle"]

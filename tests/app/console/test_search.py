@@ -88,6 +88,7 @@ def test_alias_has_the_state_and_the_fields_of_all_its_indices(
     expect(page.get_by_label("Text", exact=True)).to_have_value("quokka rocket")
     other = call(console_url, "document", index=alias, id="d0", within=library).json()
     assert other["text"] == client.get(index=library, id="d0")["_source"]["text"]
+    expect(console.open("classes", index=alias).get_by_text("1 of the 2 indices")).to_be_visible()
     client.indices.delete_alias(index=library, name=alias)
 
 
@@ -110,6 +111,7 @@ def test_facet_narrows_the_search_but_not_what_is_said_of_the_query(console, clu
 
     page = console.open("search", index=calibrated, q="quokka", **{"class": "money"})
     expect(page.locator(".notice")).to_contain_text("Nothing in moneyOutside it, the query finds 1 document.")
+    expect(page.get_by_role("complementary").locator("[aria-pressed=true]")).to_have_text("money0")
     page.get_by_role("complementary").get_by_role("button", name="food").click()
     expect(page.get_by_role("region", name="Plain").locator(".id")).to_have_text(["rare"])
 

@@ -189,13 +189,15 @@ def test_full_width_signs_mean_what_plain_ones_do(typed, clean):
 def test_a_model_keeps_the_meaning_that_its_rules_had_when_it_was_built(monkeypatch):
     with monkeypatch.context() as earlier:
         earlier.setattr("classmark.topics.language.rulefile.with_plain_signs", str)
-        model = model_of("topics:\n  t: (北京，上海 AND text:甲、乙*) AND note：安全\n")
-    text = "北京，上海 甲、乙 note：安全"
+        model = model_of("topics:\n  t: (北京，上海 AND text:甲、乙*) AND title：安全\n")
+    text = "北京，上海 甲、乙 title：安全"
     assert [tree.holds for tree in model.evidence(text)] == [True]
-    assert model_of(model.rules.as_file()).match([text, "北京 甲乙 note 安全"]) == [["t"], []]
+    assert model_of(model.rules.as_file()).match([text, "北京 甲乙 title 安全"]) == [["t"], []]
 
 
-@pytest.mark.parametrize("phrase", ["注意：安全", "为什么？", "【重要】", "东京〜大阪", "10～20", "你好！"])
+@pytest.mark.parametrize(
+    "phrase", ["注意：安全", "iPhone：评测", "为什么？", "【重要】", "东京〜大阪", "10～20", "你好！"]
+)
 def test_other_full_width_signs_only_part_words(phrase):
     assert model_of(f"topics:\n  t: {phrase}\n").match([phrase, "别的"]) == [["t"], []]
 

@@ -3,6 +3,7 @@
 import { loader } from "../../api.js";
 import { count, el, fill, percent, plural } from "../../dom.js";
 import { chip, className, documentCard, figure, meter, prose, tint } from "../../parts.js";
+import { aliasRemarks } from "../search/route.js";
 
 const MOST_LISTED = 500;
 const MOST_FOUND = 100; // these are drawn again at every key
@@ -129,6 +130,7 @@ function drawCoverage(index, { documents, coverage, stale, missing, indices }) {
     ),
     stale + missing > 0 &&
       el("p.caution", prose(`Run ${index.command("backfill")} to bring every document up to date.`)),
+    aliasRemarks(index),
     indices.map(({ problem }) => problem && el("p.caution", prose(problem))),
   ];
 }

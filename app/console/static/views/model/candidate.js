@@ -20,15 +20,25 @@ export function drawCandidate(index, job, cards) {
   ];
 }
 
-/** Whether its held-out labels speak against it. */
-export function seemsWorse({ training }) {
-  const tally = training?.comparison?.overall;
-  return Boolean(tally) && tally.lost > tally.gained;
+/** Labels that were picked where the attached model doubts favour any other, so random ones decide. */
+const decisive = (comparison) => comparison && (comparison.at_random ?? comparison.overall);
+
+/** New classes that would take many documents on the word of a few labels. */
+const thinClasses = ({ gained, training: { uses, effect } }) =>
+  gained.filter((code) => uses[code] < FEW_LABELS && effect?.taken[code] > FEW_LABELS);
+
+/** Whether anything on the page speaks against it. */
+export function isDoubtful(candidate) {
+  if (!candidate.training) return false;
+  return isBehind(candidate.training.comparison) || thinClasses(candidate).length > 0;
 }
+
+const isBehind = (comparison) =>
+  [comparison?.overall, comparison?.at_random].some((tally) => tally && tally.lost > tally.gained);
 
 function drawTraining(index, { training, is_measured: isMeasured }) {
   const { comparison, effect } = training;
-  const tally = comparison?.overall;
+  const tally = decisive(comparison);
   const accuracy = (label, right) =>
     figure(
       label,
@@ -40,12 +50,12 @@ function drawTraining(index, { training, is_measured: isMeasured }) {
   const measuring =
     isMeasured !== index.measured &&
     (isMeasured
-      ? "Its confidence is now measured, on these labels."
+      ? `Its confidence is now measured, ${isAllRandom(comparison) ? "on these labels" : "but on labels that are no random sample, so it may be off"}.`
       : "Its confidence is not measured, so no answer will count as classified.");
   const whose = training.way === "afresh" ? "its figure is" : "both figures are";
   return [
-    el("p.finding", tally ? finding(tally) : whyUncompared(training)),
-    tally && !(tally.is_beyond_chance && tally.gained > tally.lost) && el("p", advice(tally)),
+    el("p.finding", tally ? finding(comparison) : whyUncompared(training)),
+    tally && advice(comparison),
     el(
       ".figures",
       tally && [accuracy("Attached", tally.right_before), accuracy("Candidate", tally.right_after)],
@@ -83,33 +93,41 @@ function whyUncompared({ labelled, new_labels: fresh }) {
   return [el("strong", "The two cannot be compared: "), `${fresh ? few : none}.`];
 }
 
-function finding({ gained, lost, p_value: p, is_beyond_chance: isClear }) {
+function finding(comparison) {
+  const { judged, gained, lost, p_value: p, is_beyond_chance: isClear } = decisive(comparison);
+  const labels = comparison.at_random
+    ? `On the ${count(judged)} labels that were drawn at random`
+    : "On these labels, which are no random sample";
   const verdict = isClear
-    ? `On these labels the candidate is ${gained > lost ? "better" : "worse"}, beyond chance.`
-    : "The difference is within chance.";
+    ? `the candidate is ${gained > lost ? "better" : "worse"}, beyond chance`
+    : "the difference is within chance";
   const odds = p < 0.001 ? "p < 0.001" : `p = ${p.toPrecision(2)}`;
   return [
-    el(isClear && gained < lost ? "strong.worse" : "strong", verdict),
+    el(isClear && gained < lost ? "strong.worse" : "strong", `${labels}, ${verdict}.`),
     ` ${plural(gained, "document")} became right and ${count(lost)} became wrong (${odds}).`,
   ];
 }
 
-function advice({ gained, lost }) {
-  return lost > gained
-    ? "Unless you need its new classes, discard it, label more documents, and retrain."
-    : "Nothing here speaks against attaching it. More labels would show whether it is better.";
+function advice(comparison) {
+  if (isBehind(comparison))
+    return el("p", "Unless you need its new classes, discard it, label more documents, and retrain.");
+  const more = "These labels do not speak against attaching it. More would show whether it is better.";
+  return !decisive(comparison).is_beyond_chance && el("p", more);
 }
 
+const isAllRandom = (comparison) =>
+  Boolean(comparison?.at_random) && comparison.at_random.judged === comparison.overall.judged;
+
 /** How far the labels speak for the index. */
-function sample({ overall, at_random: fair }) {
-  if (!fair)
-    return "Documents that were labelled for being hard make both figures lower than on the whole index, and further apart.";
-  if (fair.judged === overall.judged)
-    return "These labels were drawn at random, so they speak for the whole index.";
-  const [before, after] = [fair.right_before, fair.right_after].map((right) => percent(right / fair.judged));
+function sample(comparison) {
+  if (isAllRandom(comparison)) return "These labels speak for the whole index.";
+  const bias = "Documents that were picked for being hard lower both figures, and favour any new model.";
+  if (!comparison.at_random)
+    return `${bias} For a verdict on the whole index, label a few dozen in Review’s queue At random.`;
+  const { judged, right_before: before, right_after: after } = comparison.overall;
   return (
-    `Only the ${count(fair.judged)} that were drawn at random speak for the whole index. On those, the attached model ` +
-    `has ${before} and the candidate ${after}, a difference ${fair.is_beyond_chance ? "beyond" : "within"} chance.`
+    `Only those speak for the whole index. On all ${count(judged)} new labels, the attached model has ` +
+    `${percent(before / judged)} and the candidate ${percent(after / judged)}. ${bias}`
   );
 }
 
@@ -134,13 +152,13 @@ function fairness({ labelled, new_labels: fresh }) {
   return `The new labels were hidden a third at a time, to test a trial of the candidate made without them.${seen}`;
 }
 
-/** A class with a label or two can take many documents, so a slip of the hand must show. */
-function drawGained({ gained, training }) {
+function drawGained(candidate) {
+  const { gained, training } = candidate;
   const { uses, effect } = training;
   const describe = (code) =>
     plural(uses[code], "label") +
     (effect ? `, would get ${count(effect.taken[code])} of ${count(effect.documents)}` : "");
-  const thin = gained.filter((code) => uses[code] < FEW_LABELS && effect?.taken[code] > FEW_LABELS);
+  const thin = thinClasses(candidate);
   const warning = `A new class with under ${FEW_LABELS} labels is mostly a guess. Check and add to the labels of `;
   return {
     items: gained.map((code) =>

@@ -2,7 +2,7 @@
 
 import { count, el, plural } from "../../dom.js";
 import { confirmed, prose } from "../../parts.js";
-import { drawCandidate, seemsWorse } from "./candidate.js";
+import { drawCandidate, isDoubtful } from "./candidate.js";
 
 const SHARED = "It goes for everyone who works on this index. The labels stay.";
 
@@ -71,7 +71,7 @@ export function drawJob(index, job, cards, labels, act) {
   return panel(
     "A candidate is ready",
     [
-      !isOutdated && button(seemsWorse(job.candidate) ? "button" : "button.primary", "Attach…", attach),
+      !isOutdated && button(isDoubtful(job.candidate) ? "button" : "button.primary", "Attach…", attach),
       discard("Discard", "Discard the candidate?"),
     ],
     (caution || elsewhere) && padded(caution && el("p.caution", caution)),

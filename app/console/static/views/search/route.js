@@ -13,7 +13,7 @@ export function drawRoute(view, { routed: { route }, explanation, likeliest, ask
   const row = (heading, ...content) => el(".row", el("h3", heading), content);
   const keywords = explanation.steps.length > 0 && row("Keywords", steps(index, explanation.steps));
   const speed = index.routing.calibrated && row("Speed", timer(view, asked));
-  const remarks = onAlias(index, asked).map((text) => el("p.caution", prose(text)));
+  const remarks = aliasRemarks(index, asked.mode);
   const code = route?.pinned ? route.classes[0] : likeliest;
   const subject =
     code &&
@@ -82,17 +82,18 @@ function keptFigure({ mode }, kept) {
   );
 }
 
-/** Where the indices behind a name differ. */
-function onAlias(index, asked) {
+/** Where the indices behind a name differ. A `chosenMode` applies to them all. */
+export function aliasRemarks(index, chosenMode = null) {
   const { calibrated, indices, uncalibrated, in_other_modes: others } = index.routing;
   const some = (many) =>
     `${count(many)} of the ${count(indices)} indices behind this name ${many > 1 ? "are" : "is"}`;
-  return [
+  const remarks = [
     calibrated &&
       uncalibrated &&
       `${some(uncalibrated)} not calibrated, and searched whole. Run ${index.command("calibrate")}.`,
-    !asked.mode && others && `${some(others)} in another mode, and searched whole.`,
-  ].filter(Boolean);
+    !chosenMode && others && `${some(others)} in another mode, and searched whole.`,
+  ];
+  return remarks.filter(Boolean).map((text) => el("p.caution", prose(text)));
 }
 
 /** Only on request, since it takes many runs. */

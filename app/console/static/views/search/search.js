@@ -94,8 +94,11 @@ export function showSearch(root, view) {
 function drawResults(view, found, search, tryTitle) {
   const { index, params } = view;
   const { plain, routed, facets, in_any_class: everywhere } = found;
+  // Only the largest classes are counted, and the chosen one must be seen.
+  const isListed = !params.class || facets.some(([code]) => code === params.class);
+  const listed = isListed ? facets : [[params.class, plain.total.value], ...facets];
   const withFacets = (lists) =>
-    el(".with-facets", el(".stack", lists), facetList(index, facets, params.class, search));
+    el(".with-facets", el(".stack", lists), facetList(index, listed, params.class, search));
   if (!everywhere.value) {
     return routed
       ? notice("Nothing found", "No document holds any of these words. Try others.")
@@ -152,7 +155,7 @@ function hits(index, heading, side, other, flag) {
 }
 
 function facetList(index, facets, chosen, search) {
-  const most = facets[0]?.[1];
+  const most = Math.max(...facets.map(([, size]) => size), 1);
   const facet = ([code, size]) => {
     const onclick = () => search({ class: code === chosen ? null : code });
     const attributes = { "aria-pressed": code === chosen, "data-key": `facet:${code}`, onclick };
