@@ -73,7 +73,7 @@ class Candidate:
     gained_count: int = 0
     lost: list[str] = field(default_factory=list)  # likewise, and not by merging
     lost_count: int = 0
-    training: Training | None = None  # None if only names have changed
+    training: Training | None = None  # None if nothing was trained
 
 
 def make_candidate(
@@ -84,13 +84,13 @@ def make_candidate(
     merges: Mapping[str, str],
     show: Show = lambda _: None,
 ) -> tuple[Model, Candidate]:
-    """With `names` alone, nothing is trained. `replaces` is the model that all of `index` must have."""
+    """Names, and merges of unlearned labels, take no training. All of `index` must have `replaces`."""
     bindings, indices = read_bindings(client, index), find_indices(client, index)
     if obstacle := out_of_scope(index, indices, replaces):
         raise ClassmarkError(obstacle)
     binding, old = bindings[max(bindings)], get_model(client, replaces)
     taxonomy = revised_taxonomy(old, names, merges)
-    if names and not merges:
+    if (names or merges) and merges.keys().isdisjoint(old.classes):
         return (model := old.with_taxonomy(taxonomy)), _account(old, model, [])
     show(Step("Reading the labelled documents"))
     hits = _labelled(client, index, binding, old, notes := list[str]())

@@ -13,7 +13,7 @@ import msgspec
 from opensearchpy import OpenSearch
 
 from classmark.engine.errors import ClassmarkError
-from classmark.mappings.cluster.connection import cluster_errors
+from classmark.mappings.cluster.connection import ClusterError, cluster_errors
 from classmark.mappings.cluster.relayed import client_through
 from classmark.mappings.cluster.store import get_blob
 from classmark.model.model import Model
@@ -21,6 +21,7 @@ from classmark.retraining.job import Job
 from classmark.retraining.steps import Step
 
 _NICENESS = 10  # searches come first
+_OUTAGE = "The cluster stopped answering. Check its health, and try again."
 
 
 class _Worker:
@@ -83,7 +84,9 @@ def _main() -> None:
         with cluster_errors(client):
             _work(client, job, blob, worker)
     except ClassmarkError as error:
-        worker.tell("failed", str(error))
+        # The words for an outage are the gateway's, and would be taken for the cluster's refusal.
+        is_outage = isinstance(error, ClusterError) and error.status in (502, 503, 504)
+        worker.tell("failed", _OUTAGE if is_outage else str(error))
 
 
 if __name__ == "__main__":

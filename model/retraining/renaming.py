@@ -19,13 +19,15 @@ def revised_taxonomy(model: Model, names: Mapping[str, str], merges: Mapping[str
     """That of the learned classes, with these display names, and each key of `merges` gone into its value.
 
     No code changes, and a merged one leads to its successor. So labels, rules and filters keep their meaning.
+    A label that the model does not know, such as a slip in Review, may be merged away too.
     """
     if not model.classifier:
         raise ClassmarkError(RULES_ALONE)
     old = model.classifier.taxonomy
     if unknown := sorted(names.keys() - model.taxonomy.known):
         raise ClassmarkError(f'The model has no class "{unknown[0]}". Load the page again.')
-    if unlearned := sorted({*merges, *merges.values()}.difference(old.classes)):
+    taken = (it for it in merges if it in model.taxonomy.known or it in old.replaced)
+    if unlearned := sorted({*taken, *merges.values()}.difference(old.classes)):
         raise ClassmarkError(f'"{unlearned[0]}" is no class that was learned, so it cannot be merged.')
     if chained := sorted(merges.keys() & merges.values()):
         raise ClassmarkError(f'"{chained[0]}" would be both merged away and merged into. Choose one.')
@@ -33,7 +35,7 @@ def revised_taxonomy(model: Model, names: Mapping[str, str], merges: Mapping[str
     if merges and len(classes) < 2:
         raise ClassmarkError("The classes are all merged into one. Keep at least two.")
     named = {code: as_label(name) for code, name in names.items()}
-    if negative := [name for name in named.values() if name.startswith(NEGATION)]:
+    if negative := [name for name in (*named.values(), *merges) if name.startswith(NEGATION)]:
         raise ClassmarkError(
             f'"{negative[0]}" starts with {NEGATION}, which marks a negative label. Change it.'
         )

@@ -12,13 +12,14 @@ import { showReview } from "./views/review/review.js";
 import { showSearch } from "./views/search/search.js";
 import { showTopics } from "./views/topics/topics.js";
 
+// `carry` picks what was typed, which comes along to another index.
 const VIEWS = new Map([
-  ["search", { title: "Search", show: showSearch }],
-  ["explain", { title: "Explain", show: showExplain }],
+  ["search", { title: "Search", show: showSearch, carry: ({ q }) => ({ q }) }],
+  ["explain", { title: "Explain", show: showExplain, carry: ({ draft }) => ({ draft }) }],
   ["classes", { title: "Classes", show: showClasses }],
   ["review", { title: "Review", show: showReview }],
   ["model", { title: "Model", show: showModel }],
-  ["topics", { title: "Topics", show: showTopics }],
+  ["topics", { title: "Topics", show: showTopics, carry: ({ draft, among }) => ({ brought: draft, among }) }],
 ]);
 const [main, nav, picker, shortcuts] = ["view", "views", "indices", "shortcuts"].map((id) =>
   document.getElementById(id),
@@ -33,6 +34,7 @@ async function open() {
   shown.abort();
   const { signal } = (shown = new AbortController());
   const address = readAddress();
+  let hash = location.hash;
   const view = VIEWS.has(address.view) ? address.view : "search";
   const { params } = address;
   document.title = `${VIEWS.get(view).title} · classmark`;
@@ -52,10 +54,12 @@ async function open() {
   }
   if (!described) return fill(main, welcome(view));
   const change = (changes, step = false) => {
-    if (signal.aborted) return; // the URL is another view's by now
+    // The URL may be another view's by now, even before the event that tells of it.
+    if (signal.aborted || location.hash !== hash) return;
     states.set(keyOf(view, params.index), Object.assign(params, changes));
     tabs.get(view).href = addressOf(view, params);
     remember(view, params, step);
+    hash = location.hash;
   };
   change({});
   const root = el(`.${view}`, el("h1.unseen", VIEWS.get(view).title));
@@ -88,8 +92,8 @@ function drawFrame(current, index) {
   );
   picker.parentElement.hidden = !names.length;
   picker.onchange = () => {
-    const { q, among, draft } = readAddress().params; // what was typed comes along
-    location.hash = addressOf(current, { index: picker.value, q, among, draft });
+    const carried = VIEWS.get(current).carry?.(readAddress().params);
+    location.hash = addressOf(current, { index: picker.value, ...carried });
   };
 }
 

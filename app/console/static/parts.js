@@ -83,8 +83,9 @@ export function menu(label, options, chosen, choose) {
 /** A document's class, and how it came by it. */
 export function verdict(index, stored) {
   if (!stored?.primary) return el("span.tag", stored ? "unclassified" : "no codes yet");
+  const note = stored.status === "labelled" ? "labelled" : index.measured && percent(stored.confidence);
   return [
-    chip(index, stored.primary, stored.status === "labelled" ? "labelled" : percent(stored.confidence)),
+    chip(index, stored.primary, note),
     stored.secondary && chip(index, stored.secondary),
   ];
 }

@@ -65,10 +65,11 @@ def _count_labels(access: IndexAccess) -> tuple[int, int]:
 def overview(access: IndexAccess, asked: ViewRequest) -> Reply:
     model, may_retrain = access.model, may_write_jobs(access.client)
     labels, in_field = _count_labels(access)
+    recipe = None if model.provenance else model.recipe  # its notes have a count of their own
     return {
         "labels": labels,
         "in_field": in_field,
-        "learned_from": len(model.recipe.labelled) if model.recipe and model.recipe.knows_labelled else None,
+        "learned_from": len(recipe.labelled) if recipe and recipe.knows_labelled else None,
         "learned": model.classifier.taxonomy.classes if model.rules and model.classifier else None,
         "obstacle": _obstacle(access),
         "may_retrain": may_retrain,

@@ -27,8 +27,10 @@ def routing_of(access: IndexAccess) -> Reply:
     mode = min((state.mode for state in deciding), key=MODES.index)
     in_mode = [state for state in deciding if state.mode == mode]
     lead = max(in_mode, key=lambda state: state.documents)
+    earlier = [it.binding.previous for it in access.attached if it.binding and it.binding.previous]
     return {
         "calibrated": bool(calibrated),
+        "was_calibrated": any(RoutingState.of(binding).table for binding in earlier),
         "calibrated_at": max(state.calibrated_at for state in deciding),
         "indices": len(states),
         "uncalibrated": len(states) - len(calibrated),
@@ -60,6 +62,7 @@ def describe(access: IndexAccess, _: ViewRequest) -> Reply:
     return {
         "name": access.index,
         "model": model.id,
+        "other_models": sum(it.binding.model != model.id for it in access.attached if it.binding),
         "method": model.method,
         "measured": model.confidence_is_measured,
         "notes": model.notes,

@@ -29,6 +29,11 @@ def test_keys_change_views_and_a_view_keeps_its_state(console, library):
     expect(page.get_by_label("Query")).to_be_focused()
     expect(page.get_by_label("Query")).to_have_value("oven")
     page.keyboard.press("Escape")
+    # A view that changes its state as it is being left must not take the URL back.
+    page.evaluate(
+        "() => { document.querySelector('nav a:last-child').click(); document.forms[0].requestSubmit() }"
+    )
+    expect(page.get_by_role("heading", level=1)).to_have_text("Topics")
     page.keyboard.press("?")
     expect(page.get_by_role("dialog")).to_be_visible()
 

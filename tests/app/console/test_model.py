@@ -20,6 +20,7 @@ from classmark.retrieval.calibration import trials
 from classmark.retrieval.routing.state import RoutingState
 from tests import corpus, routed
 from tests.app.console.driving import Console, call
+from tests.app.gateway.guarded import HANG_UP
 from tests.cluster import read_codes
 from tests.gateway_fixtures import until
 
@@ -51,7 +52,7 @@ def reviewed(client, index, model):
         for n, (first, second) in enumerate((first, second) for first in CHESS for second in CHESS[:3])
     ]
     others = [{**it, "labels": None} for it in corpus.documents(30, seed=4)]
-    slip = {"id": "slip", "text": "castle the king", "topic": "ches"}
+    slip = {"id": "slip", "text": "garlic butter oven", "topic": "ches"}
     classmark.index_documents(
         client, index, [*games, slip, *others, {"id": "new", "text": "pawn and bishop"}]
     )
@@ -111,12 +112,16 @@ def test_retraining_is_compared_shared_and_attached_with_the_callers_rights(
     until(lambda: kept_for(client, reviewed) == [])
 
 
-@pytest.mark.both_browsers
 def test_names_are_kept_as_typed_and_a_discarded_candidate_leaves_nothing(
     console, console_url, client, small, model
 ):
-    page = console.open("classes", index=small, **{"class": "food"})
+    classmark.correct(client, small, "d0", "fod")
+    page = console.open("classes", index=small, **{"class": "fod"})
     page.get_by_role("link", name="Rename or merge").click()
+    page.get_by_label("Name of fod").fill("other")
+    expect(page.locator(".names")).to_contain_text("can only be merged")
+    page.get_by_label("Name of fod").fill("sport.sailing")
+    page.get_by_label("Find a class to rename").fill("food")
     page.get_by_label("Name of food").fill("MONEY")
     expect(page.locator(".names")).to_contain_text("merges into money")
     page.get_by_label("Name of food").fill("!food")
@@ -127,7 +132,7 @@ def test_names_are_kept_as_typed_and_a_discarded_candidate_leaves_nothing(
     page.get_by_role("link", name="Model", exact=True).click()
     page.get_by_role("button", name="Make a candidate").click()
     job = page.get_by_role("region", name="Job")
-    expect(job.locator(".renamed")).to_have_text("food→<b>Cooking</b>")
+    expect(job.locator(".renamed")).to_have_text(["fod→sport.sailing", "food→<b>Cooking</b>"])
     assert kept_for(client, small) == ["candidate", "retraining"]
     made = call(console_url, "job", index=small).json()["job"]["candidate"]["model"]
     job.get_by_role("button", name="Discard").click()
@@ -194,7 +199,9 @@ def test_a_job_holds_no_credentials_and_says_when_it_has_died(console, cluster, 
     replace_record(client, key, read_record(client, key), abandoned)
     page.reload()
     expect(job).to_contain_text("Nothing more has been heard from the job")
-    expect(page.get_by_role("button", name="Retrain")).to_be_enabled()
+    cluster.script[f"/{reviewed}/_refresh"] = [HANG_UP] * 10
+    page.get_by_role("button", name="Retrain").click()
+    expect(job).to_contain_text("The cluster stopped answering.")
 
 
 def test_a_merge_keeps_peoples_labels_and_routing(client, index, monkeypatch):
@@ -226,6 +233,7 @@ def test_a_merge_keeps_peoples_labels_and_routing(client, index, monkeypatch):
 
 
 def test_corrections_do_not_let_a_field_of_tags_into_training(client, attached, model, monkeypatch):
+    monkeypatch.setattr("classmark.mappings.binding.binding.CACHE_SECONDS", 0.0)
     tagged = [{"id": f"t{n}", "text": text, "labels": ["bug"]} for n, text in enumerate(CHESS[:4])]
     classmark.index_documents(
         client, attached, [*tagged, *({"id": f"d{n}", "text": "oven"} for n in range(5))]
@@ -241,6 +249,15 @@ def test_corrections_do_not_let_a_field_of_tags_into_training(client, attached, 
     monkeypatch.setattr(candidate, "MOST_LABELS", 4)
     with pytest.raises(classmark.ClassmarkError, match="at most 4 labelled"):
         candidate.make_candidate(client, attached, model.id, {}, {})
+
+
+def test_a_slip_is_merged_into_a_class_without_training(client, small, model, monkeypatch):
+    monkeypatch.setattr("classmark.mappings.binding.binding.CACHE_SECONDS", 0.0)
+    classmark.correct(client, small, "d0", "fod")
+    mended, account = candidate.make_candidate(client, small, model.id, {}, {"fod": "food"})
+    adoption.adopt(client, small, mended, model.id)
+    stored = read_codes(client, small)["d0"]
+    assert (account.training, stored["codes"], stored["status"]) == (None, ["food"], "labelled")
 
 
 def test_an_index_that_backfill_refuses_gets_the_model_and_a_remedy(

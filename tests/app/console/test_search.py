@@ -7,6 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 import classmark
+from classmark.mappings.binding.indices import find_indices
+from classmark.retraining.job import Jobs
 from classmark.retrieval.routing.state import update_state
 from classmark.retrieval.verdicts.options import CLASSES
 from tests import routed
@@ -71,15 +73,16 @@ def test_search_follows_the_indexs_calibration_mode_and_shapes_as_they_change(
 
 
 def test_alias_has_the_state_and_the_fields_of_all_its_indices(
-    console, console_url, client, library, index, model
+    console, console_url, client, library, index, other_model
 ):
-    classmark.attach(client, index, model, text_field="body", wait=False)
+    classmark.attach(client, index, other_model, text_field="body", wait=False)
     classmark.index_documents(client, index, [{"id": "d0", "body": "quokka rocket"}])
     alias = f"{index}-alias"
     client.indices.put_alias(index=library, name=alias)
     client.indices.put_alias(index=index, name=alias, body={"is_write_index": True})
     page = console.open("search", index=alias, q="quokka rocket")
-    expect(page.get_by_text("1 of the 2 indices behind this name is not calibrated")).to_be_visible()
+    remarks = ["1 of the 2 indices behind this name is not calibrated", "is classified by another model"]
+    expect(page.locator(".route .caution")).to_contain_text(remarks)
     expect(page.get_by_role("button", name="As set: auto")).to_be_visible()
     page.get_by_label("Query").fill("quokka")
     page.get_by_role("region", name="Plain").locator(".card", has_text="quokka").locator(
@@ -88,7 +91,11 @@ def test_alias_has_the_state_and_the_fields_of_all_its_indices(
     expect(page.get_by_label("Text", exact=True)).to_have_value("quokka rocket")
     other = call(console_url, "document", index=alias, id="d0", within=library).json()
     assert other["text"] == client.get(index=library, id="d0")["_source"]["text"]
-    expect(console.open("classes", index=alias).get_by_text("1 of the 2 indices")).to_be_visible()
+    expect(console.open("classes", index=alias).locator(".route .caution")).to_contain_text(remarks)
+    jobs = Jobs(client, find_indices(client, index)[0].uuid)
+    job = jobs.begin(index, other_model.id, {}, {}, 0)
+    expect(console.open("model", index=alias).get_by_text(f"{index} has a job of its own")).to_be_visible()
+    jobs.discard(job.id)
     client.indices.delete_alias(index=library, name=alias)
 
 

@@ -1,5 +1,6 @@
 """The Topics view in a browser, against what the Python calls and the cluster say."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -69,9 +70,11 @@ def test_draft_outlasts_all_but_a_question(console, console_url, library, attach
     expect(page.get_by_text("No documents yet")).to_be_visible()
     expect(editor).to_have_value(long)
     editor.fill("topics:\n  elsewhere: keel")  # which leaves the first index's draft as it is
+    page.get_by_label("Index").select_option(library)
+    expect(editor).to_have_value(long)
 
-    console.open("topics", index=library, **{"class": "food"})  # where "Write a rule" leads
-    assert "my-topic" in editor.input_value()
+    console.open("classes", index=library).get_by_role("link", name="Write a rule").click()
+    expect(editor).to_have_value(re.compile(r"^topics:\n  my-topic: .*\n  boats: yacht\n"))
     french = "topics:\n  café: crêpe OR garlic\n"
     (path := tmp_path / "mine.yaml").write_bytes(french.encode("cp1252"))
     page.locator("input[type=file]").set_input_files(path)

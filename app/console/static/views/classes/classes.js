@@ -144,8 +144,7 @@ function drawClass(view, code, { total, cards, keywords }) {
     action("search", "Search in it"),
     action("review", "Review"),
     action("topics", "Write a rule"),
-    index.ranks.has(code) &&
-      index.method !== "rules" &&
+    index.method !== "rules" &&
       !index.topics.includes(code) &&
       el("a.button", { href: index.link("model", { find: index.nameOf(code) }) }, "Rename or merge"),
   );

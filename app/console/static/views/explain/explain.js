@@ -133,7 +133,12 @@ function draw(index, { decision, reading, evidence }, stored) {
       primary ? className(index, primary, hueOf(primary)) : "None",
       el("p", STATUSES[status]),
     ),
-    primary && figure("Confidence", percent(confidence), el("p", `Magnitude ${magnitude.toFixed(3)}`)),
+    primary &&
+      figure(
+        "Confidence",
+        percent(confidence),
+        el("p", !index.measured && "Not measured. ", `Magnitude ${magnitude.toFixed(3)}`),
+      ),
     reading?.steps.length > 0 &&
       figure("Read", percent(reading.share), el("p", reading.unread.length ? "Stopped early" : "To the end")),
   );

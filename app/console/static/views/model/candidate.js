@@ -8,7 +8,7 @@ const FEW_LABELS = 5;
 
 export function drawCandidate(index, job, cards) {
   const { training, notes } = job.candidate;
-  const unchanged = "Only names change. Every document keeps its classes.";
+  const unchanged = "Nothing was trained. Only names change, and labels that are merged.";
   return [
     el(
       ".padded.stack",

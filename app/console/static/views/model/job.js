@@ -1,12 +1,21 @@
 // The index's retraining job in each of its states, with what can be done about it.
 
+import { addressOf } from "../../address.js";
 import { count, el, plural } from "../../dom.js";
 import { confirmed, prose } from "../../parts.js";
 import { drawCandidate, isDoubtful } from "./candidate.js";
 
 const SHARED = "It goes for everyone who works on this index. The labels stay.";
+const UNFINISHED =
+  "Some documents may still have the earlier model’s classes, and routing may not be calibrated. " +
+  "Try again goes on from where the job stopped.";
 
 export const isRunning = (job) => job?.state === "training" || job?.state === "attaching";
+
+export function pointTo(job) {
+  const link = el("a.more", { href: addressOf("model", { index: job.index }) }, "Open it there");
+  return el("p.hint", el("bdi", job.index), " has a job of its own. ", link);
+}
 
 /** `act(name, body)` makes a call about the index, which has so many `labels` now. */
 export function drawJob(index, job, cards, labels, act) {
@@ -36,7 +45,7 @@ export function drawJob(index, job, cards, labels, act) {
   }
   if (job.state === "attaching") {
     const meanwhile =
-      "Searches find every document meanwhile, though counts by class are a mix of both models.";
+      "Searches find every document meanwhile. Until all are reclassified, counts by class mix both models.";
     return panel("Attaching the candidate", null, padded(drawStep(job.step), el("p.hint", meanwhile)));
   }
   if (job.state === "done")
@@ -58,7 +67,7 @@ export function drawJob(index, job, cards, labels, act) {
         !isOutdated && button("button.primary", "Try again", again),
         job.candidate && !isAttached ? discard("Discard", "Discard the candidate?") : dismiss,
       ],
-      padded(el("p.caution", { role: "alert" }, prose(job.error))),
+      padded(el("p.caution", { role: "alert" }, prose(job.error)), isAttached && el("p", UNFINISHED)),
     );
   }
   const attach = async () =>

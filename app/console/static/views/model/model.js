@@ -3,7 +3,7 @@
 import { ask, loader } from "../../api.js";
 import { count, el, fill, plural, refill } from "../../dom.js";
 import { figure, prose } from "../../parts.js";
-import { drawJob, isRunning } from "./job.js";
+import { drawJob, isRunning, pointTo } from "./job.js";
 import { naming } from "./naming.js";
 
 const [BUSY_POLL, IDLE_POLL] = [500, 4000]; // milliseconds
@@ -35,15 +35,16 @@ function follow(region, view, about) {
 
   function draw({ job, cards, attached }) {
     // The frame describes the index afresh, and draws this view again.
-    if (attached && attached !== index.model && !isRunning(job))
-      return dispatchEvent(new Event("hashchange"));
+    if (attached && attached !== index.model) return dispatchEvent(new Event("hashchange"));
     if (job?.state === "done" && job.candidate.model !== index.model) job = null; // old news
     const isFree = !job || job.state === "done" || (job.state === "failed" && !job.candidate);
     retrain.disabled = !isFree || !about.labels;
     fill(hint, !isFree ? HINTS.busy : about.labels ? HINTS.free : HINTS.empty);
     if (names) names.setFree(isFree);
     const state = JSON.stringify(job && { ...job, heard: null });
-    if (state !== drawn) refill(jobPanel, job && drawJob(index, job, cards, about.labels, act));
+    const isOthers = job && about.obstacle && job.index !== index.name; // so is the model that it replaces
+    if (state !== drawn)
+      refill(jobPanel, isOthers ? pointTo(job) : job && drawJob(index, job, cards, about.labels, act));
     drawn = state;
     jobPanel.hidden = !job;
     if (about.may_retrain) later(isRunning(job) ? BUSY_POLL : IDLE_POLL);

@@ -13,7 +13,8 @@ export function naming({ index, params, change, signal }, learned, submit) {
   const codes = index.codes.filter((code) => !topics.has(code));
   const plan = planner(index, learned);
   const key = `classmark:names:${index.name}`;
-  let draft = readDraft(index, key);
+  const started = new Set(); // by labels, and not learned yet
+  let draft = readDraft(index, key, started);
   let isStored = true;
   const finder = classFinder("Find a class to rename", { params, change });
   const [list, summary] = [el(".names"), el("span.hint", { "aria-live": "polite" })];
@@ -48,18 +49,20 @@ export function naming({ index, params, change, signal }, learned, submit) {
   function update() {
     const { names, merges } = plan(draft);
     const [renamed, merged] = [names, merges].map((table) => Object.keys(table).length);
-    const isRefused = (code) => Object.hasOwn(names, code) && names[code].startsWith("!");
+    const refusal = (code) =>
+      Object.hasOwn(names, code) &&
+      (started.has(code) ? "can only be merged" : names[code].startsWith("!") && "cannot start with !");
     for (const [code, note] of notes) {
       const into = Object.hasOwn(merges, code) ? merges[code] : null;
-      if (isRefused(code)) fill(note, el("span.tag.lost", "cannot start with !"));
+      if (refusal(code)) fill(note, el("span.tag.lost", refusal(code)));
       else if (into !== null)
         fill(note, el("span.tag.gained", "merges into ", el("bdi", index.nameOf(into))));
-      else fill(note, sizes.has(code) && plural(sizes.get(code), "document"));
+      else fill(note, sizes.has(code) && plural(sizes.get(code), started.has(code) ? "label" : "document"));
     }
     const changes = `${count(renamed)} renamed, ${count(merged)} merged away${isFree ? "" : ". Finish the job above first."}`;
     const unkept = !isStored && " The browser cannot keep these names, so do not leave this page.";
     fill(summary, renamed + merged ? changes : "Give classes the same name to merge them.", unkept);
-    make.disabled = !isFree || renamed + merged === 0 || Object.keys(names).some(isRefused);
+    make.disabled = !isFree || renamed + merged === 0 || Object.keys(names).some(refusal);
     reset.hidden = !draft.size;
   }
 
@@ -104,18 +107,21 @@ export function naming({ index, params, change, signal }, learned, submit) {
     update();
   }
 
-  // Sizes only help to choose, so the list does without them if they fail.
+  // If counting fails, the model's own classes can still be renamed.
   ask("counts", { index: index.name }, signal)
     .catch(() => ({ counts: [] }))
     .then(({ counts }) => {
       sizes = new Map(counts);
+      for (const [code] of counts) if (!index.ranks.has(code) && !code.startsWith("!")) started.add(code);
+      for (const code of started) codes.push(code);
+      draft = readDraft(index, key, started);
       codes.sort((a, b) => (sizes.get(b) ?? 0) - (sizes.get(a) ?? 0));
       finder.addEventListener("input", drawList);
       drawList();
     });
   const follow = (event) => {
     if (event.key !== key) return;
-    draft = readDraft(index, key); // another tab's typing, which this one must not write over
+    draft = readDraft(index, key, started); // another tab's typing, which this one must not write over
     drawList();
   };
   addEventListener("storage", follow, { signal });
@@ -132,11 +138,11 @@ export function naming({ index, params, change, signal }, learned, submit) {
   };
 }
 
-/** Names by code, without those that the model has by now, or has no class for. */
-function readDraft(index, key) {
+/** Names by code, without those that the model has by now, or that name no class. */
+function readDraft(index, key, started) {
   try {
     const isOpen = ([code, name]) =>
-      index.ranks.has(code) && typeof name === "string" && name !== index.nameOf(code);
+      (index.ranks.has(code) || started.has(code)) && typeof name === "string" && name !== index.nameOf(code);
     return new Map(JSON.parse(localStorage.getItem(key)).filter(isOpen));
   } catch {
     return new Map();
@@ -152,7 +158,7 @@ function planner(index, learned) {
     for (const [code, name] of draft) {
       const key = name.toLowerCase();
       const keeper = holders.get(key)?.find((it) => !draft.has(it)) ?? keepers.get(key);
-      if (isLearned.has(code) && keeper !== undefined) merges.set(code, keeper);
+      if ((isLearned.has(code) || !index.ranks.has(code)) && keeper !== undefined) merges.set(code, keeper);
       else names.set(code, name);
       if (isLearned.has(code) && keeper === undefined) keepers.set(key, code);
     }

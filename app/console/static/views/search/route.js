@@ -92,6 +92,8 @@ export function aliasRemarks(index, chosenMode = null) {
       uncalibrated &&
       `${some(uncalibrated)} not calibrated, and searched whole. Run ${index.command("calibrate")}.`,
     !chosenMode && others && `${some(others)} in another mode, and searched whole.`,
+    index.other_models &&
+      `${some(index.other_models)} classified by another model than the one that is shown. Open each index to see its own.`,
   ];
   return remarks.filter(Boolean).map((text) => el("p.caution", prose(text)));
 }
@@ -129,10 +131,13 @@ function steps(index, all) {
 }
 
 function whyWhole(index, reason, asked, search) {
-  const { calibrated, mode } = index.routing;
+  const { calibrated, was_calibrated: was, mode } = index.routing;
+  const remedy = was
+    ? "it is calibrated for its new model. After Attach in Model, that follows by itself. Otherwise run"
+    : "you run";
   const [heading, text] = calibrated
     ? ["This search ran whole", `That is because ${reason ?? "its route held too few hits"}.`]
-    : ["Not calibrated", `Every search runs whole until you run ${index.command("calibrate")}.`];
+    : ["Not calibrated", `Every search runs whole until ${remedy} ${index.command("calibrate")}.`];
   // A chosen share needs no proof, so it may give a route even where none pays.
   const mayDiffer = calibrated && reason !== null && (!asked.keep || (asked.mode ?? mode) === "off");
   const onclick = () => search({ mode: "filter", keep: asked.keep ?? index.routing.keep });

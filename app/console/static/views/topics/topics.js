@@ -18,6 +18,7 @@ const SYNTAX = [
   ["title:hotel", "in one field"],
   ["topic:name  class:code", "another topic; a learned class"],
 ];
+const TOPIC = /^( +)([^\s#][^:\n]*):/m;
 const ATTACHED = "The attached model’s rules";
 const UNSHOWN = {
   withheld: "The attached model has rules. Seeing them takes read access to the index `.classmark`.",
@@ -45,9 +46,11 @@ export async function showTopics(root, view) {
   const editor = new Editor(await firstText(view, drafts, attached.text));
   if (signal.aborted) return;
   root.removeAttribute("aria-busy");
+  const inModel = new Set(topicsOf(attached.text ?? ""));
   editor.area.addEventListener("input", () => {
     params.start = null;
-    drafts.save({ rules: editor.text }, editor.text.match(/^ +([^\s#][^:\n]*):/m)?.[1]);
+    const names = topicsOf(editor.text);
+    drafts.save({ rules: editor.text }, names.find((name) => !inModel.has(name)) ?? names[0]);
   });
   const among = el("input", {
     type: "search",
@@ -117,16 +120,34 @@ export async function showTopics(root, view) {
   tryRules();
 }
 
-/** A draft or a link's rules; or else the attached model's, with a new topic if one is asked for. */
-async function firstText({ index, params }, drafts, attached) {
-  const given = drafts.resume(params.rules || params.start || params.class)?.rules ?? params.rules;
-  const isNew = params.start === "new" || (params.class && params.start !== "model");
+/** A draft or a link's rules, or else the attached model's. With a new topic, if one is asked for. */
+async function firstText({ index, params, change }, drafts, attached) {
+  const isForClass = params.class && !(params.rules || params.start || params.draft); // "Write a rule"
+  const isNew = isForClass || params.start === "new";
+  let draft = drafts.resume(params.rules || params.start);
+  // Another index's draft comes along only to an index that has none.
+  if (params.brought) change({ draft: params.draft ?? params.brought, brought: null });
+  if (!draft && params.draft) draft = drafts.resume();
+  const given = draft?.rules ?? params.rules;
   params.start = given === undefined && attached && !isNew ? "model" : null;
-  if (given !== undefined || params.start) return given ?? attached;
+  const text = given ?? attached;
+  if (text !== undefined && !isNew) return text;
+  return withTopic(text ?? "", await exampleRule(index, params.class));
+}
+
+/** The new topic comes first, indented as the others are. */
+function withTopic(text, rule) {
   let name = "my-topic";
-  for (let number = 2; attached?.includes(`\n  ${name}:`); number++) name = `my-topic-${number}`;
-  const rule = await exampleRule(index, params.class);
-  return (attached ?? "topics:\n").replace(/^topics:\n/m, `topics:\n  ${name}: ${rule}\n`);
+  for (let number = 2; topicsOf(text).includes(name); number++) name = `my-topic-${number}`;
+  const entry = `${text.match(TOPIC)?.[1] ?? "  "}${name}: ${rule}\n`;
+  const heading = /^topics: *(#.*)?\n/m;
+  return heading.test(text) ? text.replace(heading, (line) => line + entry) : `topics:\n${entry}${text}`;
+}
+
+/** Read roughly, since a draft need not be valid. */
+function topicsOf(text) {
+  const lines = [...text.matchAll(new RegExp(TOPIC, "gm"))];
+  return lines.filter(([, indent]) => indent === lines[0][1]).map(([, , name]) => name);
 }
 
 /** A rule made of a class's strongest keywords, so that the view starts with something to compare. */
