@@ -112,8 +112,8 @@ class Retrainer:
             return Way.AFRESH
         can_measure = count >= LEAST_MEASURING
         classes = len({*self.taxonomy.classes, *chain.from_iterable(self.labelled.labels)})
-        can_adjust = not merges and count <= min(MOST_LABELLED, most_adjustable(classes))
-        if can_adjust and (old.confidence_is_measured or not can_measure):
+        has_room = count <= min(MOST_LABELLED, most_adjustable(classes))
+        if not merges and (not can_measure or (old.confidence_is_measured and has_room)):
             return Way.ADJUSTED
         if old.confidence_is_measured and not can_measure:
             raise ClassmarkError(

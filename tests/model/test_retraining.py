@@ -65,8 +65,8 @@ def test_a_model_from_a_file_learns_a_new_class_and_forgets_nothing(monkeypatch,
     assert new.confidence_is_measured
     assert not Retrainer(new, retrainer.labelled, only_food).is_new.any()
     assert Retrainer(new, labelled(corpus.documents(500, seed=8)), only_food).way == Way.AFRESH
-    monkeypatch.setattr(adjusting, "_MOST_AMOUNTS", 7 * 19)  # 7 classes, with the new one
-    sizes = (Documents(CHESS[:1] * it, [""] * it, [["chess"]] * it) for it in (19, 20))
+    monkeypatch.setattr(adjusting, "_MOST_AMOUNTS", 7 * 20)  # 7 classes, with the new one
+    sizes = (Documents(CHESS[:1] * it, [""] * it, [["chess"]] * it) for it in (20, 21))
     assert [Retrainer(old, it, only_food).way for it in sizes] == [Way.ADJUSTED, Way.STAND_INS]
 
 

@@ -47,10 +47,13 @@ function drawTraining(index, { training, is_measured: isMeasured }) {
       el("p", `right on ${count(right)} of ${plural(tally.judged, "held-out label")}`),
     );
   const share = (part) => percent(part / effect.documents);
+  const basis = isAllRandom(comparison)
+    ? "on these labels"
+    : "but on labels that are no random sample, so it may be off";
   const measuring =
     isMeasured !== index.measured &&
     (isMeasured
-      ? `Its confidence is now measured, ${isAllRandom(comparison) ? "on these labels" : "but on labels that are no random sample, so it may be off"}.`
+      ? `Its confidence is now measured, ${basis}.`
       : "Its confidence is not measured, so no answer will count as classified.");
   const whose = training.way === "afresh" ? "its figure is" : "both figures are";
   return [
