@@ -12,14 +12,13 @@ import { showReview } from "./views/review/review.js";
 import { showSearch } from "./views/search/search.js";
 import { showTopics } from "./views/topics/topics.js";
 
-// `carry` picks what was typed, which comes along to another index.
 const VIEWS = new Map([
-  ["search", { title: "Search", show: showSearch, carry: ({ q }) => ({ q }) }],
-  ["explain", { title: "Explain", show: showExplain, carry: ({ draft }) => ({ draft }) }],
+  ["search", { title: "Search", show: showSearch }],
+  ["explain", { title: "Explain", show: showExplain }],
   ["classes", { title: "Classes", show: showClasses }],
   ["review", { title: "Review", show: showReview }],
   ["model", { title: "Model", show: showModel }],
-  ["topics", { title: "Topics", show: showTopics, carry: ({ draft, among }) => ({ brought: draft, among }) }],
+  ["topics", { title: "Topics", show: showTopics }],
 ]);
 const [main, nav, picker, shortcuts] = ["view", "views", "indices", "shortcuts"].map((id) =>
   document.getElementById(id),
@@ -92,8 +91,8 @@ function drawFrame(current, index) {
   );
   picker.parentElement.hidden = !names.length;
   picker.onchange = () => {
-    const carried = VIEWS.get(current).carry?.(readAddress().params);
-    location.hash = addressOf(current, { index: picker.value, ...carried });
+    const { q, among, draft } = readAddress().params; // what was typed comes along
+    location.hash = addressOf(current, { index: picker.value, q, among, draft });
   };
 }
 

@@ -3,19 +3,19 @@
 import { ask } from "../../api.js";
 import { count, el, fill, plural } from "../../dom.js";
 import { className, confirmed } from "../../parts.js";
+import { Shelf } from "../../shelf.js";
 import { classFinder } from "../classes/classes.js";
 
 const [ALL_LISTED, FEW_LISTED] = [300, 50]; // of more classes, a few are drawn at every key
+const shelf = new Shelf("classmark:names:"); // by index
 
 /** `learned` are the classes that can be merged. `submit({names, merges})` makes the candidate. */
 export function naming({ index, params, change, signal }, learned, submit) {
   const topics = new Set(index.topics);
   const codes = index.codes.filter((code) => !topics.has(code));
   const plan = planner(index, learned);
-  const key = `classmark:names:${index.name}`;
   const started = new Set(); // by labels, and not learned yet
-  let draft = readDraft(index, key, started);
-  let isStored = true;
+  let draft = readDraft(index, started);
   const finder = classFinder("Find a class to rename", { params, change });
   const [list, summary] = [el(".names"), el("span.hint", { "aria-live": "polite" })];
   const make = el("button.primary", { onclick: () => submit(plan(draft)) }, "Make a candidate");
@@ -36,15 +36,7 @@ export function naming({ index, params, change, signal }, learned, submit) {
     drawList();
   }
 
-  function store() {
-    try {
-      if (draft.size) localStorage.setItem(key, JSON.stringify([...draft]));
-      else localStorage.removeItem(key);
-      isStored = true;
-    } catch {
-      isStored = !draft.size;
-    }
-  }
+  const store = () => (draft.size ? shelf.set(index.name, [...draft]) : shelf.delete(index.name));
 
   function update() {
     const { names, merges } = plan(draft);
@@ -60,7 +52,8 @@ export function naming({ index, params, change, signal }, learned, submit) {
       else fill(note, sizes.has(code) && plural(sizes.get(code), started.has(code) ? "label" : "document"));
     }
     const changes = `${count(renamed)} renamed, ${count(merged)} merged away${isFree ? "" : ". Finish the job above first."}`;
-    const unkept = !isStored && " The browser cannot keep these names, so do not leave this page.";
+    const unkept =
+      shelf.isOnlyInPage(index.name) && " The browser cannot store these names, so keep this page open.";
     fill(summary, renamed + merged ? changes : "Give classes the same name to merge them.", unkept);
     make.disabled = !isFree || renamed + merged === 0 || Object.keys(names).some(refusal);
     reset.hidden = !draft.size;
@@ -114,17 +107,16 @@ export function naming({ index, params, change, signal }, learned, submit) {
       sizes = new Map(counts);
       for (const [code] of counts) if (!index.ranks.has(code) && !code.startsWith("!")) started.add(code);
       for (const code of started) codes.push(code);
-      draft = readDraft(index, key, started);
+      draft = readDraft(index, started);
       codes.sort((a, b) => (sizes.get(b) ?? 0) - (sizes.get(a) ?? 0));
       finder.addEventListener("input", drawList);
       drawList();
     });
-  const follow = (event) => {
-    if (event.key !== key) return;
-    draft = readDraft(index, key, started); // another tab's typing, which this one must not write over
+  shelf.follow((name) => {
+    if (name !== index.name) return;
+    draft = readDraft(index, started); // another tab's typing, which this one must not write over
     drawList();
-  };
-  addEventListener("storage", follow, { signal });
+  }, signal);
   update();
   const header = el("header", el("h2", "Rename and merge classes"), el(".row", summary, reset, make));
   return {
@@ -139,14 +131,9 @@ export function naming({ index, params, change, signal }, learned, submit) {
 }
 
 /** Names by code, without those that the model has by now, or that name no class. */
-function readDraft(index, key, started) {
-  try {
-    const isOpen = ([code, name]) =>
-      (index.ranks.has(code) || started.has(code)) && typeof name === "string" && name !== index.nameOf(code);
-    return new Map(JSON.parse(localStorage.getItem(key)).filter(isOpen));
-  } catch {
-    return new Map();
-  }
+function readDraft(index, started) {
+  const isOpen = ([code, name]) => (index.ranks.has(code) || started.has(code)) && name !== index.nameOf(code);
+  return new Map(shelf.get(index.name)?.filter(isOpen));
 }
 
 /** Of learned classes with one name, the one that had it first stays, or else the first to be given it. */

@@ -121,14 +121,10 @@ export async function showTopics(root, view) {
 }
 
 /** A draft or a link's rules, or else the attached model's. With a new topic, if one is asked for. */
-async function firstText({ index, params, change }, drafts, attached) {
+async function firstText({ index, params }, drafts, attached) {
   const isForClass = params.class && !(params.rules || params.start || params.draft); // "Write a rule"
   const isNew = isForClass || params.start === "new";
-  let draft = drafts.resume(params.rules || params.start);
-  // Another index's draft comes along only to an index that has none.
-  if (params.brought) change({ draft: params.draft ?? params.brought, brought: null });
-  if (!draft && params.draft) draft = drafts.resume();
-  const given = draft?.rules ?? params.rules;
+  const given = drafts.resume(params.rules || params.start)?.rules ?? params.rules;
   params.start = given === undefined && attached && !isNew ? "model" : null;
   const text = given ?? attached;
   if (text !== undefined && !isNew) return text;
