@@ -33,6 +33,7 @@ async function open() {
   shown.abort();
   const { signal } = (shown = new AbortController());
   const address = readAddress();
+  let hash = location.hash;
   const view = VIEWS.has(address.view) ? address.view : "search";
   const { params } = address;
   document.title = `${VIEWS.get(view).title} · classmark`;
@@ -52,10 +53,12 @@ async function open() {
   }
   if (!described) return fill(main, welcome(view));
   const change = (changes, step = false) => {
-    if (signal.aborted) return; // the URL is another view's by now
+    // The URL may be another view's by now, even before the event that tells of it.
+    if (signal.aborted || location.hash !== hash) return;
     states.set(keyOf(view, params.index), Object.assign(params, changes));
     tabs.get(view).href = addressOf(view, params);
     remember(view, params, step);
+    hash = location.hash;
   };
   change({});
   const root = el(`.${view}`, el("h1.unseen", VIEWS.get(view).title));
@@ -88,8 +91,8 @@ function drawFrame(current, index) {
   );
   picker.parentElement.hidden = !names.length;
   picker.onchange = () => {
-    const { q, draft } = readAddress().params; // what was typed comes along
-    location.hash = addressOf(current, { index: picker.value, q, draft });
+    const { q, among, draft } = readAddress().params; // what was typed comes along
+    location.hash = addressOf(current, { index: picker.value, q, among, draft });
   };
 }
 

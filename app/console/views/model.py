@@ -36,11 +36,15 @@ class OfJob(ViewRequest):
     job: str
 
 
-def _jobs(access: IndexAccess) -> Jobs:
+def _uuids(access: IndexAccess) -> list[str]:
     newest = sorted(access.attached, key=lambda index: -index.created)
     if not (uuids := [index.uuid for index in newest if index.uuid]):
         raise not_attached(access.index)
-    return Jobs.among(access.client, uuids)
+    return uuids
+
+
+def _jobs(access: IndexAccess) -> Jobs:
+    return Jobs.among(access.client, _uuids(access))
 
 
 def _obstacle(access: IndexAccess) -> str | None:
@@ -61,10 +65,11 @@ def _count_labels(access: IndexAccess) -> tuple[int, int]:
 def overview(access: IndexAccess, asked: ViewRequest) -> Reply:
     model, may_retrain = access.model, may_write_jobs(access.client)
     labels, in_field = _count_labels(access)
+    recipe = None if model.provenance else model.recipe  # its notes have a count of their own
     return {
         "labels": labels,
         "in_field": in_field,
-        "learned_from": len(model.recipe.labelled) if model.recipe and model.recipe.knows_labelled else None,
+        "learned_from": len(recipe.labelled) if recipe and recipe.knows_labelled else None,
         "learned": model.classifier.taxonomy.classes if model.rules and model.classifier else None,
         "obstacle": _obstacle(access),
         "may_retrain": may_retrain,
@@ -93,7 +98,7 @@ def retrain(access: IndexAccess, asked: Retraining) -> Reply:
     revised = revised_taxonomy(access.model, asked.names, asked.merges)
     if asked.names and access.model.classifier and revised == access.model.classifier.taxonomy:
         raise ClassmarkError("The classes have those names already.")
-    jobs, (labels, _) = _jobs(access), _count_labels(access)
+    jobs, (labels, _) = Jobs.for_next(access.client, _uuids(access)), _count_labels(access)
     return _start(access, jobs, jobs.begin(access.index, asked.model, asked.names, asked.merges, labels))
 
 

@@ -13,7 +13,7 @@ export function drawRoute(view, { routed: { route }, explanation, likeliest, ask
   const row = (heading, ...content) => el(".row", el("h3", heading), content);
   const keywords = explanation.steps.length > 0 && row("Keywords", steps(index, explanation.steps));
   const speed = index.routing.calibrated && row("Speed", timer(view, asked));
-  const remarks = onAlias(index, asked).map((text) => el("p.caution", prose(text)));
+  const remarks = aliasRemarks(index, asked.mode);
   const code = route?.pinned ? route.classes[0] : likeliest;
   const subject =
     code &&
@@ -82,17 +82,20 @@ function keptFigure({ mode }, kept) {
   );
 }
 
-/** Where the indices behind a name differ. */
-function onAlias(index, asked) {
+/** Where the indices behind a name differ. A `chosenMode` applies to them all. */
+export function aliasRemarks(index, chosenMode = null) {
   const { calibrated, indices, uncalibrated, in_other_modes: others } = index.routing;
   const some = (many) =>
     `${count(many)} of the ${count(indices)} indices behind this name ${many > 1 ? "are" : "is"}`;
-  return [
+  const remarks = [
     calibrated &&
       uncalibrated &&
       `${some(uncalibrated)} not calibrated, and searched whole. Run ${index.command("calibrate")}.`,
-    !asked.mode && others && `${some(others)} in another mode, and searched whole.`,
-  ].filter(Boolean);
+    !chosenMode && others && `${some(others)} in another mode, and searched whole.`,
+    index.other_models &&
+      `${some(index.other_models)} classified by another model than the one that is shown. Open each index to see its own.`,
+  ];
+  return remarks.filter(Boolean).map((text) => el("p.caution", prose(text)));
 }
 
 /** Only on request, since it takes many runs. */
@@ -128,10 +131,13 @@ function steps(index, all) {
 }
 
 function whyWhole(index, reason, asked, search) {
-  const { calibrated, mode } = index.routing;
+  const { calibrated, was_calibrated: was, mode } = index.routing;
+  const remedy = was
+    ? "it is calibrated for its new model. After Attach in Model, that follows by itself. Otherwise run"
+    : "you run";
   const [heading, text] = calibrated
     ? ["This search ran whole", `That is because ${reason ?? "its route held too few hits"}.`]
-    : ["Not calibrated", `Every search runs whole until you run ${index.command("calibrate")}.`];
+    : ["Not calibrated", `Every search runs whole until ${remedy} ${index.command("calibrate")}.`];
   // A chosen share needs no proof, so it may give a route even where none pays.
   const mayDiffer = calibrated && reason !== null && (!asked.keep || (asked.mode ?? mode) === "off");
   const onclick = () => search({ mode: "filter", keep: asked.keep ?? index.routing.keep });
