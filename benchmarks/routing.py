@@ -5,17 +5,16 @@
   caches off. They are measured as loaded, and again once each is merged to one segment. The first site is
   then calibrated again, and the others keep their verdicts.
 - Calibration is given the search bodies and no query log. Queries come from the test split: two or three
-  words of a title, whole titles, and abstracts. None is sent twice in a row of a table, or in its warm-up.
+  words of a title, whole titles, and abstracts. The warm-up has other queries than those that are timed.
 - Kept: the share of the baseline's top 10 that the routed search returns. The two indices order equal
   scores differently, so a hit that ties with the tenth counts as kept.
-- Speed: the client's mean plain time over its mean routed time. The searches take turns, in every order
-  equally. Audits run meanwhile, as they would for a user. `filter` shows what classes alone give.
+- Speed: the client's mean plain time over its mean routed time. The two take turns at going first.
+  Audits run meanwhile, as they would for a user. A second pass, under `filter`, shows what classes alone give.
 """
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import permutations
 from statistics import fmean, median
 from typing import Any
 
@@ -96,25 +95,25 @@ class Site:
     def _compared(self) -> int:
         return sum(one.compared for one in classmark.status(self.client, self.routed).indices[0].shapes)
 
+    def _turns(self, bodies: Sequence[Record], mode: str) -> tuple[list[Answer], list[Answer]]:
+        """The plain answers and the gateway's, after the warm-up."""
+        ways, answers = [(self.direct, self.plain, ""), (self.through, self.routed, mode)], ([], [])
+        for turn, body in enumerate(bodies):
+            for way in (turn % 2, 1 - turn % 2):  # so that neither gains by always following the other
+                answers[way].append(_ask(*ways[way][:2], body, ways[way][2]))
+        warm = round(len(bodies) * _WARM_UP / (1 + _WARM_UP))
+        return answers[0][warm:], answers[1][warm:]
+
     def _row(self, name: str, length: str, exact: bool) -> Row:
         count = 40 if self.bench.quick else 1150 if name == "plain" and length != "abstracts" else 345
-        answers = []
-        ways = [
-            (self.direct, self.plain, ""),
-            (self.through, self.routed, ""),
-            (self.through, self.routed, "filter"),
-        ]
-        orders = list(permutations(range(3)))  # so that none gains by always following another
-        for turn, text in enumerate(self.queries[length][:count]):
-            body = filled(SEARCHES[name], text)
-            found = {way: _ask(*ways[way][:2], body, ways[way][2]) for way in orders[turn % len(orders)]}
-            answers.append([found[way] for way in range(3)])
-        plain, auto, filtered = zip(*answers[round(count * _WARM_UP / (1 + _WARM_UP)) :], strict=True)
+        bodies = [filled(SEARCHES[name], text) for text in self.queries[length][:count]]
+        # Apart, since a search is quicker on an index that has just read the same words.
+        (plain, auto), (again, filtered) = self._turns(bodies, ""), self._turns(bodies, "filter")
         if exact and any(
             it.numbers != own.numbers for it, own in zip(auto + filtered, plain * 2, strict=True)
         ):
             raise RuntimeError(f"{name}, {length}: a total or a facet is not the plain search's")
-        mean = [fmean(one.seconds for one in some) for some in (plain, auto, filtered)]
+        mean = [fmean(one.seconds for one in some) for some in (plain, auto, again, filtered)]
         added = median(one.seconds - own.seconds for one, own in zip(auto, plain, strict=True))
         return (
             f"{length}, {name}".removesuffix(", plain"),
@@ -123,7 +122,7 @@ class Site:
             f"{mean[0] / mean[1]:.2f}x",
             f"{1000 * added:+.2f}",
             _kept(plain, auto),
-            f"{mean[0] / mean[2]:.2f}x",
+            f"{mean[2] / mean[3]:.2f}x",
             _kept(plain, filtered),
             f"{fmean(one.route.get('share', 1) for one in filtered):.1%}",
         )
