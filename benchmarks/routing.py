@@ -9,7 +9,7 @@
 - Kept: the share of the baseline's top 10 that the routed search returns. The two indices order equal
   scores differently, so a hit that ties with the tenth counts as kept.
 - Speed: the client's mean plain time over its mean routed time. The two take turns at going first.
-  Audits run meanwhile, as they would for a user. A second pass, under `filter`, shows what classes alone give.
+  Audits run meanwhile, as they would for a user. A second pass under `filter` shows classes alone.
 """
 
 from collections import Counter
