@@ -15,6 +15,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from statistics import fmean, median
 from typing import Any
 
@@ -41,9 +42,11 @@ HEADER = [
     *("Search", "Plain, ms", "`auto` takes", "Speed", "Added, ms", "Kept"),
     *("`filter`: speed", "Kept", "Searched"),
 ]
+AUDITS = ["New shape", "Searches before it is routed", "Speed", "Audited", "Load added"]
 PLAIN_ROWS = [("plain", length) for length in ("words", "titles", "abstracts")]
 ROWS = [*PLAIN_ROWS, *((name, "titles") for name in SEARCHES if name != "plain")]
 _WARM_UP = 0.15  # of the queries
+_ONE_SHAPE = 60  # words. A shorter abstract may count as a query of middle length
 
 Row = Sequence[object]
 
@@ -76,21 +79,23 @@ class Site:
         self.bench.table(heading, HEADER, (self._row(name, length, exact) for name, length in rows))
 
     def audits(self) -> list[Row]:
-        """On a shape that calibration never saw."""
-        words = {"multi_match": WORDS["multi_match"] | {"tie_breaker": 0.3}}
-        bodies = (filled({"query": words}, text) for text in self.queries["abstracts"][2000:])
+        """On shapes that calibration never saw. With a tie breaker, the cluster can skip no match."""
+        unseen = {"A title boost": {"fields": ["title^1.5", "text"]}, "A tie breaker": {"tie_breaker": 0.2}}
+        return [(name, *self._audited(WORDS["multi_match"] | more)) for name, more in unseen.items()]
+
+    def _audited(self, multi_match: Record) -> Row:
+        texts = (it for it in self.queries["abstracts"][2000:] if len(it.split()) > _ONE_SHAPE)
+        bodies = (filled({"query": {"multi_match": multi_match}}, text) for text in texts)
         learning = next(n for n, body in enumerate(bodies) if _ask(self.through, self.routed, body).route)
-        some = [next(bodies) for _ in range(200 if self.bench.quick else 3000)]
-        for body in some[:100]:  # until every worker has heard
+        settling, timed = list(islice(bodies, 100)), list(islice(bodies, 3000))
+        for body in settling:  # until every worker has heard
             _ask(self.through, self.routed, body)
         before = self._compared()
-        routed = sum(_ask(self.through, self.routed, body).seconds for body in some[100:]) / len(some[100:])
-        plain = fmean(_ask(self.direct, self.routed, body).seconds for body in some[:100])
-        load = (self._compared() - before) * (plain + routed) / (len(some[100:]) * routed)
-        return [
-            ("Searches of a new shape before it is routed", learning),
-            ("Load that audits add", f"{load:.1%}"),
-        ]
+        routed = fmean(_ask(self.through, self.routed, body).seconds for body in timed)
+        plain = fmean(_ask(self.direct, self.routed, body).seconds for body in settling)
+        audits = self._compared() - before
+        load = audits * (plain + routed) / (len(timed) * routed)
+        return learning, f"{plain / routed:.1f}x", f"{audits} of {len(timed):,}", f"{load:.1%}"
 
     def _compared(self) -> int:
         return sum(one.compared for one in classmark.status(self.client, self.routed).indices[0].shapes)
@@ -151,7 +156,7 @@ def _measure(site: Site, title: str, rows: Sequence[tuple[str, str]]) -> None:
         site.calibrate(names)
     site.table(f"{title}, merged", rows)
     if names and not site.bench.quick:
-        site.bench.table("Audits", ["", "Measured"], site.audits())
+        site.bench.table("Audits, with abstracts as queries", AUDITS, site.audits())
         site.calibrate(["facets"], route_facets=True)
         site.table(f"{title}, merged, under `--route-facets`", [("facets", "titles")], exact=False)
 

@@ -18,7 +18,7 @@ _FEWEST_TIMED, _MOST_TIMED = 20, 50
 _TO_REFUTE_TIME, _TO_REFUTE_KEPT = 6, 25
 _KEPT_MEMORY, _TIME_MEMORY, _COST_MEMORY = 1000, 60, 200
 _WORTH, _STILL_WORTH = math.log(1.1), math.log(1.02)
-_WILDEST = math.log(12)  # a pause of the collector must not pass for a speed
+_WILDEST = math.log(12)  # beyond the speed so far. A pause of the collector must not pass for one
 _CHECKED_WITH = 500  # the margin also covers the luck of someone who checks with so many queries
 _DEVIATIONS = 2.5
 _TOLERATED = 0.015  # under the target, in one search, without counting towards a slip
@@ -160,7 +160,7 @@ class Evidence(Struct):
             for option, value in values.items():
                 tallies[option.name] = tallies.get(option.name, _UNSEEN).plus(value, _KEPT_MEMORY)
         for option, speed in comparison.speeds.items():
-            bounded = max(-_WILDEST, min(math.log(speed), _WILDEST))
+            bounded = max(-_WILDEST, min(math.log(speed), max(self._speed(option).mean, 0) + _WILDEST))
             self.speeds[option.timed_as] = self._speed(option).plus(bounded, _TIME_MEMORY)
             cost = self.costs.get(option.timed_as, _UNSEEN)
             self.costs[option.timed_as] = cost.plus(math.exp(-bounded), _COST_MEMORY)
