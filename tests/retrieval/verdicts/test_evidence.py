@@ -59,6 +59,12 @@ def test_a_route_is_as_wide_as_its_shape_needs_and_little_wider(lost):
         assert FEWEST <= site.evidence.compared < 1.5 * FEWEST
 
 
+def test_of_two_very_quick_plans_the_quicker_is_taken():
+    site = Site(speed=20, keywords_lost=0.005, keywords_speed=40).learn()
+    assert site.verdict == KEYWORDS
+    assert 30 < site.evidence.status.speed < 50
+
+
 @pytest.mark.parametrize("speed", [0.6, 1.0])
 def test_auto_takes_no_plan_that_saves_no_time_and_filter_does(speed):
     for seed in range(10):
