@@ -27,7 +27,8 @@ from opensearchpy import OpenSearch
 import classmark
 from benchmarks.harness import Bench, Record
 from benchmarks.samples import WRITERS, recombined
-from tests.gateway_fixtures import RunningGateway, send
+from tests.gateway_fixtures import RunningGateway, send, until
+from tests.kernels import compile_for_gateways
 
 RULES = Path(__file__).with_name("newsgroup_rules.yaml")
 QUERY = "space shuttle launch"
@@ -171,6 +172,21 @@ def _start_up(bench: Bench, folder: Path, model_path: Path, records: list[Record
     )
 
 
+def _gateway_start(bench: Bench, cache: Path) -> None:
+    compile_for_gateways()  # or the first gateway would wait for this process to do so
+    rows = []
+    for name in "First", "Later":
+        start = time.perf_counter()
+        with RunningGateway(bench.url, env={"NUMBA_CACHE_DIR": str(cache)}) as gateway:
+            assert send(gateway.url, "GET", "/").status == 200
+            answered = time.perf_counter() - start
+            until(
+                lambda url=gateway.url: send(url, "GET", "/_classmark/health").json()["status"] != "starting"
+            )
+            rows.append((name, f"{answered:.2f}", f"{time.perf_counter() - start:.2f}"))
+    bench.table("A gateway's start, in seconds", ["", "Until it answers", "Until it is ready"], rows)
+
+
 def _growth(small: Cost | None, large: Cost | None, measure: str) -> str:
     if not (small and large):
         return ""
@@ -203,6 +219,7 @@ def run(bench: Bench) -> None:
         model_path = Path(directory, "news.model")
         bench.model("20news").save(model_path)
         _start_up(bench, Path(directory), model_path, records)
+        _gateway_start(bench, Path(directory, "kernels"))
         with RunningGateway(bench.url, "--workers", 1) as gateway:
             for count in (small, 10 * small):
                 folder = Path(directory, str(count))
