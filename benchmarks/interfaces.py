@@ -27,7 +27,7 @@ from opensearchpy import OpenSearch
 import classmark
 from benchmarks.harness import Bench, Record
 from benchmarks.samples import WRITERS, recombined
-from tests.gateway_fixtures import RunningGateway, send, until
+from tests.gateway_fixtures import RunningGateway, send
 from tests.kernels import compile_for_gateways
 
 RULES = Path(__file__).with_name("newsgroup_rules.yaml")
@@ -180,9 +180,8 @@ def _gateway_start(bench: Bench, cache: Path) -> None:
         with RunningGateway(bench.url, env={"NUMBA_CACHE_DIR": str(cache)}) as gateway:
             assert send(gateway.url, "GET", "/").status == 200
             answered = time.perf_counter() - start
-            until(
-                lambda url=gateway.url: send(url, "GET", "/_classmark/health").json()["status"] != "starting"
-            )
+            while send(gateway.url, "GET", "/_classmark/health").json()["status"] == "starting":
+                time.sleep(0.05)
             rows.append((name, f"{answered:.2f}", f"{time.perf_counter() - start:.2f}"))
     bench.table("A gateway's start, in seconds", ["", "Until it answers", "Until it is ready"], rows)
 
