@@ -5,7 +5,7 @@
   through a gateway, already annotated straight to an index of the same layout, and plain to an unsorted one.
   A first pass warms the JVM and is thrown away. After the timed pass, a third of the documents is sent again.
 - Latency: the median of single requests on one connection, through the gateway and direct in turn. Direct
-  writes carry their object already. A sparse writer sends 18 a second. With a label field, each document
+  writes carry their object already. A sparse writer pauses 55 ms before each. With a label field, a document
   that comes without a label is looked up for an earlier one.
 - Memory: a worker's resident size while documents stream through it, and its peak for one large body. The
   cluster is a sink that discards them, since its part is not what is measured. Linux only.
@@ -144,15 +144,17 @@ def _latencies(
     annotated = _annotate(model, b"".join(b'{"index":{}}\n%b\n' % each for each in sources[:requests]))
     pairs = cycle(zip(sources, annotated.split(b"\n")[1::2], strict=False))
 
-    def added(job: Callable[[], float], times: int, pause: float = 0) -> str:
-        differences = [time.sleep(pause) or job() for _ in range(times)]  # type: ignore[func-returns-value]
+    def added(job: Callable[[], float], times: int) -> str:
+        differences = [job() for _ in range(times)]
         return f"{statistics.median(differences[times // 3 :]) * 1000:.2f} ms"
 
     with _indices(bench, model) as (behind, bare, _):
 
-        def write(method: str = "PUT") -> float:
+        def write(method: str = "PUT", pause: float = 0) -> float:
             (source, with_object), path = next(pairs), f"_doc/{next(numbers)}" if method == "PUT" else "_doc"
+            time.sleep(pause)
             slower = through.seconds(method, f"/{behind}/{path}", source)
+            time.sleep(pause)  # whichever follows a pause also pays for waking the cluster
             return slower - direct.seconds(method, f"/{bare}/{path}", with_object)
 
         def read() -> float:
@@ -162,7 +164,7 @@ def _latencies(
             "a write with an id": added(write, requests),
             "a write with none": added(lambda: write("POST"), requests),
             "a passed-through request": added(read, requests),
-            "a sparse writer's write with an id": added(write, requests // 10, 0.055),
+            "a sparse writer's write with an id": added(lambda: write(pause=0.055), requests // 10),
         }
         attach(connect(bench.url), behind, model, label_field="label")
         figures["a write that is looked up"] = added(write, requests // 3)
