@@ -28,7 +28,8 @@ class Option(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{self.width}/{self.reach}/{self.keywords}"
+        """The same once it has been stored, which makes `reach` a float."""
+        return f"{self.width}/{float(self.reach)}/{self.keywords}"
 
     @property
     def timed_as(self) -> str:

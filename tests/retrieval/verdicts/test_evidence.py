@@ -1,12 +1,14 @@
 """Verdicts on simulated shapes, whose true figures are known."""
 
 import random
+from itertools import chain
 
+import msgspec
 import pytest
 
 from classmark.mappings.binding.shapes import ShapeStatus
 from classmark.retrieval.verdicts.evidence import FEWEST, Comparison, Evidence
-from classmark.retrieval.verdicts.options import CLASSES, Option
+from classmark.retrieval.verdicts.options import CLASSES, KEYWORD_OPTIONS, Option
 from classmark.retrieval.verdicts.store import MOST_SHAPES, _bounded
 
 KEYWORDS = Option(keywords=8)
@@ -63,6 +65,14 @@ def test_of_two_very_quick_plans_the_quicker_is_taken():
     site = Site(speed=20, keywords_lost=0.005, keywords_speed=40).learn()
     assert site.verdict == KEYWORDS
     assert 30 < site.evidence.status.speed < 50
+
+
+def test_a_stored_verdict_finds_its_own_speed():
+    for option in chain(CLASSES, *KEYWORD_OPTIONS.values()):
+        evidence = Site().evidence.after([Comparison({}, {}, {option: 5.0})], "auto", 0.95, [])
+        evidence.quickest = option
+        stored = msgspec.json.decode(msgspec.json.encode(evidence), type=Evidence)
+        assert stored.speed(stored.quickest) == pytest.approx(5)
 
 
 @pytest.mark.parametrize("speed", [0.6, 1.0])
