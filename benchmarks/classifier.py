@@ -161,7 +161,8 @@ def _long_text(contest: Contest) -> list[str]:
 
 
 def run(bench: Bench) -> None:
-    names = sorted(path.parent.name for path in bench.data.glob("*/test.jsonl.xz"))
+    folders = (path.parent for path in bench.data.glob("*/test.jsonl.xz"))
+    names = sorted(it.name for it in folders if not (it / "vocabulary.tsv").exists())  # those are `subjects`'
     quality, stopping, speed, others = {}, [], [], []
     for name in names[-2:] if bench.quick else names:
         contest = _contest(bench, name)
