@@ -80,7 +80,7 @@ class Site:
 
     def audits(self) -> list[Row]:
         """On shapes that calibration never saw. With a tie breaker, the cluster can skip no match."""
-        unseen = {"A boosted text": {"fields": ["title", "text^2"]}, "A tie breaker": {"tie_breaker": 0.2}}
+        unseen = {"A boosted text": {"fields": ["title", "text^2.5"]}, "A tie breaker": {"tie_breaker": 0.25}}
         return [(name, *self._audited(WORDS["multi_match"] | more)) for name, more in unseen.items()]
 
     def _audited(self, multi_match: Record) -> Row:
