@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
 from importlib import import_module
+from inspect import unwrap
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -82,6 +83,11 @@ def outlined(function: Function) -> Function:
 def allocating(function: Function) -> Function:
     """A stage that makes arrays, which only a kernel or another such stage may call."""
     return _staged(function)
+
+
+def in_python(stage: Function) -> Function:
+    """A stage as it was written, for numpy to run on whole arrays, or to save compiling it."""
+    return cast(Function, unwrap(stage))
 
 
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,6 +1,7 @@
 """Machine operations that numba has no word for, in portable LLVM. Callers answer for the bounds."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -57,6 +58,21 @@ def bitmap_unlike(_: Any, array: Any, index: Any, mask: Any, value: Any) -> Any:
 
 
 @intrinsic
+def bitmap_between(_: Any, address: Any, item: Any, low: Any, high: Any) -> Any:
+    """A bit for each `item` in the 64 aligned bytes at `address`, set where it is from `low` to `high`."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        lane = context.get_value_type(item.instance_type)
+        vector = ir.VectorType(lane, 512 // lane.width)
+        block = builder.load(builder.inttoptr(arguments[0], vector.as_pointer()), align=64)
+        low, high = (_spread(builder, builder.trunc(argument, lane), vector) for argument in arguments[2:])
+        within = builder.icmp_unsigned("<=", builder.sub(block, low), builder.sub(high, low))
+        return builder.zext(builder.bitcast(within, ir.IntType(vector.count)), LONG)
+
+    return types.uint64(types.int64, item, types.int64, types.int64), generate
+
+
+@intrinsic
 def store_offsets(_: Any, array: Any, index: Any, base: Any, offsets: Any) -> Any:
     """Write `base` plus each of the eight bytes of `offsets` to 32-bit items, from `array[index]` on."""
 
@@ -105,7 +121,9 @@ def _vector_adder(lanes: int) -> Callable[..., None]:
 
             floats = ir.VectorType(ir.FloatType(), lanes)
             target = pointer(0, arguments[1], floats)
-            total = cgutils.alloca_once_value(builder, builder.load(target, align=4))
+            # A sum must wait for the one before it, so short vectors take turns at several.
+            starting = [builder.load(target, align=4), *[floats(None)] * (WIDE_LANES // lanes - 1)]
+            totals = [cgutils.alloca_once_value(builder, it) for it in starting]
             with cgutils.for_range(builder, arguments[5]) as loop:
                 start = builder.add(builder.load(pointer(3, loop.index, LONG)), arguments[1])
                 kind = ir.VectorType(context.get_value_type(values.dtype), lanes)
@@ -113,8 +131,11 @@ def _vector_adder(lanes: int) -> Callable[..., None]:
                 vector = vector if kind == floats else builder.sitofp(vector, floats)
                 amount = _spread(builder, builder.load(pointer(4, loop.index, ir.FloatType())), floats)
                 scaled = builder.fmul(vector, amount, flags=["contract"])
-                builder.store(builder.fadd(builder.load(total), scaled, flags=["contract"]), total)
-            builder.store(builder.load(total), target, align=4)
+                first, *others = map(builder.load, totals)
+                turned = [*others, builder.fadd(first, scaled, flags=["contract"])]
+                for value, total in zip(turned, totals, strict=True):
+                    builder.store(value, total)
+            builder.store(reduce(builder.fadd, map(builder.load, totals)), target, align=4)
 
         return types.void(sums, types.int64, values, starts, amounts, types.int64), generate
 

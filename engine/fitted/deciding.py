@@ -101,13 +101,15 @@ def _is_noisy(reader: Reader, start: int, primary: int) -> bool:
 @outlined
 def _second_subject(reader: Reader, rows: int, total: float, primary: int) -> int:
     """The class of the keywords that say little for the primary one, if clear. Spoils sums and scores."""
-    starts, amounts, noisy, square = reader.starts, reader.amounts, 0, F(0)
+    starts, amounts, noisy = reader.starts, reader.amounts, 0
+    square = other = F(0)  # they take turns, so that no addition waits for the last
     for place in range(rows):  # moved to the front of the queue, as a branch here would be a coin toss
         start = starts[U(place)]
         is_noisy = _is_noisy(reader, start, primary)
         starts[U(noisy)], amounts[U(noisy)] = start, amounts[U(place)]
         noisy += is_noisy
-        square += F(is_noisy) * reader.squares[U(place)]
+        square, other = other, square + F(is_noisy) * reader.squares[U(place)]
+    square += other
     if square <= _LEAST_NOISE * total:
         return NO_CLASS
     for index in range(len(reader.sums)):

@@ -1,7 +1,6 @@
 """The vector space that is fitted in: training texts as a matrix of keywords, chosen and weighted."""
 
 from dataclasses import dataclass
-from inspect import unwrap
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from classmark.engine.arrays import empty, handle_on, zeros
-from classmark.engine.compiled import kernel
+from classmark.engine.compiled import in_python, kernel
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.fitted.features import (
     MOST_COUNTED,
@@ -137,7 +136,7 @@ def _worth(
 
 
 def count_keywords(words: Vocabulary) -> KeywordCounts:
-    unspaced = unwrap(is_unspaced)(words.spellings, words.edges[:-1], words.edges[1:])  # the stage, on arrays
+    unspaced = in_python(is_unspaced)(words.spellings, words.edges[:-1], words.edges[1:])
     paired = _ends_pair(words, unspaced)
     room = len(words.numbers) + int(np.diff(words.starts)[::2].sum()) + int(np.count_nonzero(paired))
     if room > MOST_OCCURRENCES:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from inspect import unwrap
 from itertools import chain
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
+from classmark.engine.compiled import in_python
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.examples import REST, Examples, Fold, HeldOut, folds, held_out, similar_order
 from classmark.engine.fitted.calibration import (
@@ -179,7 +179,7 @@ def fit(
             guesses, likeliest = scores.argmax(axis=1), posteriors.max(axis=1)
             further = further_odds(posteriors[:, :given], judged.labels[:, :given])
             leads = scores.max(axis=1) - scores.mean(axis=1)
-            supports = unwrap(support)(leads, judged.known, likeliest)  # the stage, on arrays
+            supports = in_python(support)(leads, judged.known, likeliest)
             floor = dict(zip(("floor", "steepness"), support_floor(supports), strict=True))
             confidence = np.minimum(likeliest, belonging(supports, **floor)) * (guesses < given)
             if true_folds:

@@ -11,18 +11,19 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cached_property, reduce
 from html.entities import html5
-from inspect import unwrap
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from classmark.engine.compiled import inline, kernel, outlined
-from classmark.engine.intrinsics import peek, text_at
+from classmark.engine.compiled import in_python, inline, kernel, outlined
+from classmark.engine.intrinsics import bitmap_between, peek, text_at, trailing_zeros
 from classmark.engine.text.tokens import Text, character_at
 
 _ENTITY = re.compile(r"&(#?[0-9A-Za-z]{1,32};)")
 _UNSETTLED = 64  # characters before a cut, which may have split an entity or a letter from its accents
 _SLOTS = 2**15
+_ACCENTS = 0x300, 0x36F
 _NO, _IF_CLOSED, _MAYBE = range(3)  # whether something is markup. <IBM> is, only in a text with end tags.
 
 
@@ -164,8 +165,14 @@ def _next_slot(slot: int, character: int) -> int:
     return (slot * 37 + (character | 32)) & (_SLOTS - 1)
 
 
-_MAY_BE_HTML = np.zeros(_SLOTS, np.bool_)  # by a hash of the name
-_MAY_BE_HTML[[reduce(unwrap(_next_slot), name.encode(), 0) for name in _HTML]] = True
+def _by_slot(names: frozenset[str]) -> NDArray[np.bool_]:
+    """By a hash of a name: whether it may be one of these."""
+    table = np.zeros(_SLOTS, np.bool_)
+    table[[reduce(in_python(_next_slot), name.encode(), 0) for name in names]] = True
+    return table
+
+
+_MAY_BE_HTML, _MAY_STAND_ALONE = _by_slot(_HTML), _by_slot(_STAND_ALONE)
 
 
 @inline
@@ -195,19 +202,25 @@ def _opens_markup(text: Text, index: int) -> int:
                     return _MAYBE if character == 59 else _NO  # ;
                 if character > 32 and character != 47 and character != 62:  # / >
                     return _NO
-                return _MAYBE if _MAY_BE_HTML[slot] else _after_name(text, after)
+                known = _MAY_STAND_ALONE[slot] if character == 62 else _MAY_BE_HTML[slot]
+                return _MAYBE if known else _after_name(text, after)
         slot = _next_slot(slot, character)
     return _MAYBE if opener == 60 and index + 40 <= text[1] else _NO
 
 
 @inline
-def _holds_suspect(address: int, start: int, end: int, item: Any) -> bool:
-    """Whether there is a <, an & or a loose accent, in a loop that takes many characters a step."""
-    found = item(0)
-    for index in range(start, end):
-        character = peek(address, index, item)
-        found = item(found | (character == 60) | (character == 38) | (0x300 <= character < 0x370))
-    return bool(found)
+def _openers(block: int, item: Any) -> Any:
+    return bitmap_between(block, item, 60, 60) | bitmap_between(block, item, 38, 38)
+
+
+@inline
+def _suspects(block: int, width: int) -> Any:
+    """A bit for each <, & and loose accent among the characters in 64 bytes."""
+    if width == 1:
+        return _openers(block, np.uint8)
+    if width == 2:
+        return _openers(block, np.uint16) | bitmap_between(block, np.uint16, *_ACCENTS)
+    return _openers(block, np.uint32) | bitmap_between(block, np.uint32, *_ACCENTS)
 
 
 @inline
@@ -223,19 +236,19 @@ def _may_close(text: Text) -> bool:
 
 @outlined
 def needs_cleaning(text: Text, start: int, end: int) -> bool:
-    verdict = _NO
-    for first in range(start, end, 128):
-        last = min(first + 128, end)
-        if text[2] <= 1 and not _holds_suspect(text[0], first, last, np.uint8):
-            continue
-        if text[2] == 2 and not _holds_suspect(text[0], first, last, np.uint16):
-            continue
-        for index in range(first, last):
-            character = character_at(text, index)
-            if character == 60 or character == 38:
+    address, width, verdict = text[0], max(text[2], 1), _NO
+    # Aligned blocks take in bytes on either side, but never cross into memory that may not be read.
+    for block in range((address + start * width) & -64, address + end * width if start < end else 0, 64):
+        suspects = _suspects(block, width)
+        while suspects:
+            index = ((block - address) >> (width >> 1)) + trailing_zeros(suspects)
+            suspects &= suspects - np.uint64(1)
+            if start <= index < end:
+                if character_at(text, index) >= _ACCENTS[0]:  # they may come in any order
+                    return True
                 verdict = max(verdict, _opens_markup(text, index))
-            if verdict == _MAYBE or 0x300 <= character < 0x370:  # loose accents, which may come in any order
-                return True
+                if verdict == _MAYBE:
+                    return True
     return verdict == _IF_CLOSED and _may_close(text)
 
 
