@@ -55,6 +55,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, _compiled(function))
 
 
+def borrowing_kernel(function: Function) -> Function:
+    """A kernel that makes no arrays and returns none. It is quicker to call, as it need not own any."""
+    return cast(Function, _compiled(function, _nrt=False))
+
+
 def _staged(function: Function, **options: bool) -> Function:
     @wraps(function)
     def stage(*arguments: Any) -> Any:

@@ -104,8 +104,10 @@ class Result:
         self.decisions = decisions
         self.topics = topics  # the rule topics that each text matches
         self.ranking = ranking
-        labels = taxonomy.labels
-        self.primary = [labels[index] for index in decisions["primary"].tolist()]
+        labels, primary = taxonomy.labels, []
+        for index in decisions["primary"].tolist():  # a comprehension is slower to start, under Python 3.11
+            primary.append(labels[index])
+        self.primary: list[str | None] = primary
         self.confidence: NDArray[np.float64] = decisions["confidence"]
 
     @cached_property

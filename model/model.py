@@ -81,6 +81,11 @@ class Model:
 
         With `top`, the result's `ranked` has that many of each text's likeliest classes.
         """
+        if top is None and self.rules is None:  # in few steps, which cost as much as a sentence does
+            assert self.classifier is not None
+            texts = texts if type(texts) is list else as_column(texts, "texts")
+            titles = None if titles is None else as_column(titles, "titles", len(texts))
+            return Result(self.taxonomy, self.classifier.decide(texts, titles))
         if top is not None and not (isinstance(top, Integral) and 1 <= top <= MOST_RANKED):
             raise ClassmarkError(f"top is {top!r}. Give a whole number from 1 to {MOST_RANKED}.")
         if self._overrides:
@@ -88,10 +93,9 @@ class Model:
             return self._overrides.apply(
                 columns, self._learned(columns, top and self._overrides.depth(top)), top
             )
-        assert self.classifier
-        texts = as_column(texts, "texts")
-        titles = None if titles is None else as_column(titles, "titles", len(texts))
-        return _classified(self.classifier, texts, titles, top)
+        ranked = self._learned(columns_of(texts, titles, None), top)
+        assert ranked is not None
+        return ranked
 
     def match(
         self, texts: Iterable[object], titles: Iterable[object] | None = None, fields: Columns | None = None
@@ -104,9 +108,13 @@ class Model:
         return self.rules.topics_of(self.rules.matcher.match(columns, learned))
 
     def _learned(self, columns: Columns, top: int | None = None) -> Result | None:
-        return (
-            _classified(self.classifier, columns["text"], columns["title"], top) if self.classifier else None
-        )
+        if not self.classifier:
+            return None
+        taxonomy, documents = self.classifier.taxonomy, (columns["text"], columns["title"])
+        if not top:
+            return Result(taxonomy, self.classifier.decide(*documents))
+        decisions, ranking = self.classifier.rank(*documents, top)
+        return Result(taxonomy, decisions, ranking=ranking)
 
     def explain(self, text: str, title: str | None = None) -> Explanation:
         """How the learned classifier read the text. For the rules, see `evidence`."""
@@ -202,15 +210,6 @@ class Model:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         return cls.from_bytes(modelfile.read_file(path), str(path))
-
-
-def _classified(
-    classifier: LearnedClassifier, texts: Sequence[object], titles: Sequence[object] | None, top: int | None
-) -> Result:
-    if not top:
-        return Result(classifier.taxonomy, classifier.decide(texts, titles))
-    decisions, ranking = classifier.rank(texts, titles, top)
-    return Result(classifier.taxonomy, decisions, ranking=ranking)
 
 
 def _pack_classifier(classifier: LearnedClassifier, taxonomy: Taxonomy) -> dict[str, Section]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy import ndarray
 from numpy.typing import NDArray
 
 from classmark.engine.arrays import empty, handle_on, zeros
@@ -169,20 +170,25 @@ class Fitted:
         """`posteriors`, if given, gets a row for each text with a known keyword."""
         texts, titles = tuple(texts), () if titles is None else tuple(titles)
         assert not titles or len(titles) == len(texts)
-        decisions = np.ndarray(len(texts), DECISION, bytearray(len(texts) * _RECORD))  # np.zeros is slower
+        decisions = ndarray(len(texts), DECISION, bytearray(len(texts) * _RECORD))  # np.zeros is slower
         run, reader = self._kernel, self._take_reader()
         marked = run(reader, id(texts), id(titles) if titles else 0, is_plain, decisions, posteriors)
         self._idle.append(reader)
         if marked:
-            rows = np.flatnonzero(decisions["read"] == HAS_MARKUP)
-            texts, titles = (
-                column and plain_texts((column[n] for n in rows), REACH) for column in (texts, titles)
-            )
-            theirs = posteriors[rows] if len(posteriors) else posteriors
-            decisions[rows] = self.decide(texts, titles, theirs, is_plain=True)
-            if len(posteriors):
-                posteriors[rows] = theirs
+            self._decide_marked(texts, titles, decisions, posteriors)
         return decisions
+
+    def _decide_marked(
+        self, texts: Sequence[object], titles: Sequence[object], decisions: Decisions, posteriors: Floats
+    ) -> None:
+        rows = np.flatnonzero(decisions["read"] == HAS_MARKUP)
+        texts, titles = (
+            column and plain_texts((column[n] for n in rows), REACH) for column in (texts, titles)
+        )
+        theirs = posteriors[rows] if len(posteriors) else posteriors
+        decisions[rows] = self.decide(texts, titles, theirs, is_plain=True)
+        if len(posteriors):
+            posteriors[rows] = theirs
 
     def posteriors(self, texts: Sequence[object], titles: Sequence[object] | None) -> Floats:
         """(texts, classes); a row of zeros for a text with no known keyword."""

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from classmark.engine.compiled import inline, kernel, outlined
+from classmark.engine.compiled import borrowing_kernel, inline, outlined
 from classmark.engine.distance import direction, largest, magnitude
 from classmark.engine.fitted.features import READ_LIMIT
 from classmark.engine.fitted.reading import (
@@ -208,7 +208,7 @@ def _decide(reader: Reader, rows: int, squared: Squared, decision: Any) -> None:
     _temper(reader.scales, lead, squared, decision)
 
 
-@kernel
+@borrowing_kernel
 def decide(
     reader: Reader, texts: int, titles: int, is_plain: bool, decisions: Decisions, posteriors: Floats
 ) -> int:

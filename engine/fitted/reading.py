@@ -241,6 +241,8 @@ def count_keys(reader: Reader, words: int, keys: int, tally: ReadSoFar) -> tuple
     reader.counts[0] = 1  # so that the empty row is never met for the first time
     for key in range(keys):
         row = reader.found[U(key)]
+        prefetch(reader.factors, 2 * whole(row))  # for `settle`. They arrive while we count.
+        prefetch(reader.values, reader.width * whole(row))
         count = reader.counts[row]
         reader.counts[row] = count + (count < MOST_COUNTED)
         reader.met[U(rows)] = row
@@ -277,8 +279,7 @@ def settle(reader: Reader, tally: ReadSoFar) -> Squared:
     known = F(0)
     for place in range(tally.rows):
         row = whole(reader.met[U(place)])
-        prefetch(reader.values, row * reader.width)
-        prefetch(reader.values, row * reader.width + reader.width - 1)
+        prefetch(reader.values, row * reader.width + reader.width - 1)  # a wide row's other end
         worth = WORTH[reader.counts[U(row)]]
         queue_row(reader, place, row, worth)
         reader.squares[U(place)] = square = worth * worth * reader.factors[U(2 * row + 1)]
