@@ -1,6 +1,6 @@
 """Reading back the documents that people labelled, for training."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,6 +16,7 @@ from classmark.mappings.cluster.paging import all_hits, any_of_ids
 from classmark.mappings.document.layout import STATUS
 from classmark.mappings.document.sources import Source, SourceFields, top_level_keys
 from classmark.mappings.document.stored import LABELLED, Annotator
+from classmark.model.labels import class_reader
 from classmark.model.model import Model
 
 DEFAULT_LABEL_FIELDS = ("labels", "label")
@@ -38,6 +39,7 @@ class LabelledHit:
     title: str
     index: str
     source: Source = field(compare=False)
+    is_unbound: bool = field(compare=False)  # whether only a field that nobody named labels it
 
 
 def read_labelled(
@@ -93,11 +95,8 @@ def labelled_hits(
             fields = bound.changed(named.title, named.text, named.label)
             candidates = [fields.label] if fields.label else default_fields
             mapped = _mapped(client, concrete, candidates) if candidates else None
-            annotator = Annotator(
-                _merging(catalog, concrete),
-                replace(fields, label=fields.label or mapped),
-                catalog.corrections(concrete),
-            )
+            as_named = Annotator(_merging(catalog, concrete), fields, catalog.corrections(concrete))
+            annotator = replace(as_named, fields=replace(fields, label=fields.label or mapped))
             wanted: list[Any] = [{"term": {STATUS: LABELLED}}, any_of_ids(list(annotator.corrections))]
             if annotator.fields.label:
                 wanted.append({"exists": {"field": mapped}} if mapped else {"match_all": {}})
@@ -110,7 +109,19 @@ def labelled_hits(
                 if labels := annotator.person_labels(source, hit["_id"])[0]:
                     (text,), (title,) = fields.texts([source]), fields.titles([source])
                     rest = {key: source[key] for key in kept & source.keys()}
-                    yield LabelledHit(hit["_id"], text, list(labels), title, concrete.name, rest)
+                    is_unbound = not (fields.label or as_named.person_labels(source, hit["_id"])[0])
+                    yield LabelledHit(hit["_id"], text, list(labels), title, concrete.name, rest, is_unbound)
+
+
+def label_reader(model: Model) -> Callable[[str], list[str]]:
+    """Parts and spells a label as the model's classes are, and those that were merged into them."""
+    return class_reader({*model.classes, *model.taxonomy.replaced})
+
+
+def are_mostly_classes(labels: Sequence[str], model: Model) -> bool:
+    """If not, the field that they come from merely has the usual name, and holds another scheme."""
+    taxonomy, spelt = model.taxonomy, label_reader(model)
+    return 2 * sum(taxonomy.meant_by(spelt(it)[0])[0] in taxonomy.known for it in labels) >= len(labels)
 
 
 def _merging(catalog: Catalog, index: Index) -> Model | None:

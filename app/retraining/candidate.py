@@ -1,9 +1,9 @@
 """From an index's labels to a model that might replace its own, with an account of how the two differ."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice, zip_longest
+from itertools import zip_longest
 
 from opensearchpy import OpenSearch
 
@@ -12,7 +12,7 @@ from classmark.engine.fitted.features import READ_LIMIT
 from classmark.engine.result import CLASSIFIED
 from classmark.engine.taxonomy import NEGATION, Taxonomy
 from classmark.evaluation.classifier.succession import Changed, Succession, compare_successor
-from classmark.ingest.labelled import DEFAULT_LABEL_FIELDS, LabelledHit, labelled_hits
+from classmark.ingest.labelled import LabelledHit, are_mostly_classes, label_reader, labelled_hits
 from classmark.ingest.sampling import sample_index
 from classmark.mappings.binding.binding import Binding, read_bindings
 from classmark.mappings.binding.corrections import read_draws
@@ -21,7 +21,6 @@ from classmark.mappings.binding.indices import Index, find_indices
 from classmark.mappings.cluster.store import get_model
 from classmark.mappings.document.sources import field_columns
 from classmark.model.documents import Documents
-from classmark.model.labels import class_reader
 from classmark.model.model import Model
 from classmark.model.recipe import fingerprints
 from classmark.model.retraining.renaming import revised_taxonomy
@@ -138,23 +137,21 @@ def _labelled(
     client: OpenSearch, index: str, binding: Binding, old: Model, notes: list[str]
 ) -> list[LabelledHit]:
     """As `train --index` reads them, unless a field that merely has the usual name holds another scheme."""
-    taxonomy, spelt = old.taxonomy, class_reader({*old.classes, *old.taxonomy.replaced})
-
-    def read(default_fields: Sequence[str]) -> Iterator[LabelledHit]:
-        for hit in labelled_hits(client, index, Named(), old.fields, default_fields):
-            yield replace(hit, labels=[code for label in hit.labels for code in spelt(label)])
-
-    if not binding.fields.label:
-        corrected = {(it.index, it.id): it for it in _within_limits(read(()))}
-        in_field = (it.labels[0] for it in read(DEFAULT_LABEL_FIELDS) if (it.index, it.id) not in corrected)
-        fit = [taxonomy.meant_by(it)[0] in taxonomy.known for it in islice(in_field, MOST_LABELS)]
-        if 2 * sum(fit) < len(fit):
-            notes.append(
-                "The documents' own field of labels was left out, as most of its values name none of the "
-                "model's classes. To learn them, name that field with `classmark attach --label-field`."
-            )
-            return sorted(corrected.values())
-    return sorted(_within_limits(read(DEFAULT_LABEL_FIELDS)))
+    hits, are_all = _within_limits(labelled_hits(client, index, Named(), old.fields))
+    if not (binding.fields.label or are_mostly_classes([it.labels[0] for it in hits if it.is_unbound], old)):
+        notes.append(
+            "The documents' own field of labels was left out, as most of its values name none of the "
+            "model's classes. To learn them, name that field with `classmark attach --label-field`."
+        )
+        # The field may have hidden a person's label, or filled the limits before that was read.
+        hits, are_all = _within_limits(labelled_hits(client, index, Named(), old.fields, default_fields=()))
+    if not are_all:
+        raise ClassmarkError(
+            f"A gateway trains on at most {MOST_LABELS:,} labelled documents and {MOST_CHARACTERS:,} "
+            "characters, and the index has more. Run `classmark train --index` on another machine."
+        )
+    spelt = label_reader(old)
+    return sorted(replace(it, labels=[code for label in it.labels for code in spelt(label)]) for it in hits)
 
 
 def _without_thin_classes(hits: list[LabelledHit], taxonomy: Taxonomy, notes: list[str]) -> list[LabelledHit]:
@@ -174,16 +171,15 @@ def _without_thin_classes(hits: list[LabelledHit], taxonomy: Taxonomy, notes: li
     return [replace(it, labels=labels) for it, labels in zip(hits, kept, strict=True) if labels]
 
 
-def _within_limits(hits: Iterable[LabelledHit]) -> Iterator[LabelledHit]:
-    characters = 0
-    for count, hit in enumerate(hits, 1):
+def _within_limits(hits: Iterable[LabelledHit]) -> tuple[list[LabelledHit], bool]:
+    """As many as fit, and whether those are all."""
+    taken, characters = list[LabelledHit](), 0
+    for hit in hits:
         characters += len(hit.text) + len(hit.title)
-        if count > MOST_LABELS or characters > MOST_CHARACTERS:
-            raise ClassmarkError(
-                f"A gateway trains on at most {MOST_LABELS:,} labelled documents and {MOST_CHARACTERS:,} "
-                "characters, and the index has more. Run `classmark train --index` on another machine."
-            )
-        yield hit
+        if len(taken) == MOST_LABELS or characters > MOST_CHARACTERS:
+            return taken, False
+        taken.append(hit)
+    return taken, True
 
 
 def _unlabelled(

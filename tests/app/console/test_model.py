@@ -244,6 +244,7 @@ def test_corrections_do_not_let_a_field_of_tags_into_training(client, attached, 
         candidate.make_candidate(client, attached, model.id, {}, {})
     for number in range(5):
         classmark.correct(client, attached, f"d{number}", "food")
+    monkeypatch.setattr(candidate, "MOST_LABELS", 5)  # the tags do not count towards it
     account = candidate.make_candidate(client, attached, model.id, {}, {})[1]
     assert (account.training.labelled, account.gained) == (5, [])
     monkeypatch.setattr(candidate, "MOST_LABELS", 4)

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import classmark
+from classmark.model.retraining.renaming import revised_taxonomy
 from tests import corpus
 from tests.app.console.driving import FORBIDDEN, Console, call
 from tests.app.gateway.guarded import HANG_UP, RELAY
@@ -200,7 +201,7 @@ def test_a_guessed_further_class_begins_ticked_only_if_it_is_likely(console, cli
     assert given == {"near miss": ["money"], "likely": ["science.space", "food"]}
 
 
-def test_documents_that_retraining_has_labels_for_come_last_and_show_them(console_url, client, small):
+def test_documents_that_retraining_has_labels_for_come_last_and_show_them(console_url, client, small, model):
     classmark.index_documents(client, small, [{"id": "bare", "text": "orbit oven"}])
     (first,) = call(console_url, "queue", index=small).json()["items"]
     later = call(console_url, "queue", index=small, seen={small: ["bare"]}).json()["items"]
@@ -208,6 +209,8 @@ def test_documents_that_retraining_has_labels_for_come_last_and_show_them(consol
     assert {it["noted"][0][0] for it in later} == {"labels"}
     classmark.index_documents(client, small, [{**it, "labels": ["urgent"]} for it in corpus.documents(24)])
     assert len(call(console_url, "queue", index=small).json()["items"]) == len(later)
+    classmark.attach(client, small, model.with_taxonomy(revised_taxonomy(model, {}, {"Urgent": "food"})))
+    assert [it["card"]["id"] for it in call(console_url, "queue", index=small).json()["items"]] == ["bare"]
 
 
 def test_a_caller_is_told_only_of_started_classes_that_they_may_see(console_url, client, cluster, small):

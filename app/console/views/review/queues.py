@@ -10,12 +10,14 @@ from classmark.console.access import Calls, IndexAccess, Reply, ViewRequest, shu
 from classmark.console.cards import Hit, title_and_text
 from classmark.console.views.review.class_names import started_classes
 from classmark.console.views.review.items import corrections_now, item, noted_labels, unbound_fields
+from classmark.ingest.labelled import are_mostly_classes
 from classmark.mappings.document.layout import CONFIDENCE, STATUS
 from classmark.mappings.document.sources import field_columns
 from classmark.mappings.document.stored import LABELLED, Stored, read_stored
 from classmark.model.teaching import BATCH, Texts, most_instructive, pool_size
 from classmark.retrieval.query.syntax import Query
 from classmark.retrieval.query.templates import text_search
+from classmark.retrieval.routing.pages import by_id
 
 _NOTED_SAMPLE = 50
 _STATUSES = {
@@ -38,10 +40,7 @@ def next_batch(access: IndexAccess, asked: Queue) -> Reply:
     coded = text_search(access.binding.fields, "", asked.code)["query"]
     sizes = {"filters": {"filters": {queue: {"terms": {STATUS: some}} for queue, some in _STATUSES.items()}}}
     found = access.search({"query": coded, "size": 0, "aggs": {"sizes": sizes}})
-    seen = [
-        {"bool": {"filter": [{"term": {"_index": index}}, {"ids": {"values": ids}}]}}
-        for index, ids in asked.seen.items()
-    ]
+    seen = by_id([{"_index": index, "_id": it} for index, ids in asked.seen.items() for it in ids])
     wanted = [coded, {"terms": {STATUS: _STATUSES.get(asked.queue, _WAITING)}}]
     query = {"bool": {"filter": wanted, "must_not": seen}}
     if asked.queue == "teaching":
@@ -52,7 +51,7 @@ def next_batch(access: IndexAccess, asked: Queue) -> Reply:
     else:
         hits = _draw(access, query, BATCH)["hits"]
     corrections = {
-        index: corrections_now(index, [hit["_id"] for hit in hits])
+        index: corrections_now(index, [hit["_id"] for hit in hits if hit["_index"] == index])
         for index in {hit["_index"] for hit in hits}
     }
     return {
@@ -92,7 +91,7 @@ def _noted(access: IndexAccess) -> list[Query]:
     having: list[Query] = [{"exists": {"field": name}} for name in unbound_fields(access)]
     hits = _draw(access, {"bool": {"should": having}}, _NOTED_SAMPLE)["hits"] if having else []
     firsts = [labels[0] for hit in hits for _, labels in noted_labels(access, hit)]
-    return having if 2 * sum(it in access.model.taxonomy.known for it in firsts) >= len(firsts) else []
+    return having if are_mostly_classes(firsts, access.model) else []
 
 
 def _texts(access: IndexAccess, hits: Sequence[Hit]) -> Texts:
