@@ -102,14 +102,7 @@ class Booster:
             for hit in hits[:REORDERED]
         ]
         held = [(hit.fields if self.fetched else hit.source) or {} for hit in seen]
-        joined = {
-            paths: list(map("\n".join, zip(*[_beginnings(held, path) for path in paths], strict=True)))
-            for paths in set(self.paths.values())
-        }
-        texts = [
-            joined[self.paths[hit.index]][at] if hit.index in self.paths else ""
-            for at, hit in enumerate(seen)
-        ]
+        texts = [_text(one, self.paths.get(hit.index, ())) for hit, one in zip(seen, held, strict=True)]
         scores = [hit.score for hit in seen]
         return scores, gains(self.router, self.words, texts, scores)
 
@@ -147,8 +140,8 @@ class Booster:
         return shown if fields.keys() <= self.unasked else shown | {"fields": without(fields, self.unasked)}
 
 
-def _beginnings(held: Sequence[Source], path: str) -> list[str]:
-    return [text[:CHARACTERS_READ] for text in text_column(held, path)]
+def _text(held: Source, paths: Sequence[str]) -> str:
+    return "\n".join([text_column([held], path)[0][:CHARACTERS_READ] for path in paths])
 
 
 def _named(asked: Request, key: str) -> list[str]:
