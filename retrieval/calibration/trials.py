@@ -154,7 +154,7 @@ class Experiment:
 
     @cached_property
     def _by_subject(self) -> defaultdict[Length, list[Drawn]]:
-        """By their length without stop words."""
+        """By their length without stop words. Their readings are too large to keep for `described`."""
         lengths = defaultdict(list)
         for query in chain.from_iterable(self._drawn.values()):
             if (reading := self._folds[query.source].read_subject(query.text)).matches:
