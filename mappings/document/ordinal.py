@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.arrays import empty
 from classmark.engine.compiled import kernel
 
 NO_ORDINAL = -1
@@ -51,10 +52,11 @@ def ordinals(model: Ranked, decisions: NDArray[Any]) -> NDArray[np.int64]:
 
 @kernel
 def _place(decisions: NDArray[Any], first: int, per_class: int, per_leaning: int) -> NDArray[np.int64]:
-    placed = np.full(len(decisions), NO_ORDINAL, np.int64)
+    placed = empty(len(decisions), np.int64)
     steps = min(per_leaning or per_class, _DOUBTS) - 1
     for number in range(len(decisions)):
         primary, runner_up = decisions[number]["primary"], decisions[number]["runner_up"]
+        placed[number] = NO_ORDINAL
         if primary >= 0:
             leaning = primary if runner_up < 0 else runner_up
             doubt = int(np.sqrt(min(max(1 - decisions[number]["confidence"], 0), 1)) * steps)

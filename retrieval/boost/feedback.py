@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.arrays import empty, zeros
 from classmark.engine.compiled import kernel
 from classmark.engine.text.keyword_table import KeywordTable, filled_table, find, insert
 from classmark.engine.text.tokens import hash_span, skip_characters
@@ -47,11 +48,12 @@ def _gains(
 ) -> tuple[Values, NDArray[np.bool_]]:
     """The query is the last text. Loops, since numba takes seconds to compile operations on whole arrays."""
     hits = len(scores)
-    has_text, with_text = np.zeros(hits, np.bool_), 0
+    has_text, with_text = zeros(hits, np.bool_), 0
     for hit in range(hits):
         has_text[hit] = starts[hit + 1] > starts[hit]
         with_text += has_text[hit]
-    weights, saturated, norms = np.zeros(len(rows)), np.zeros(len(rows)), np.zeros(hits + 1)
+    weights, saturated = zeros(len(rows), np.float64), zeros(len(rows), np.float64)
+    norms = zeros(hits + 1, np.float64)
     for entry in range(len(rows)):
         row, rarity = rows[entry], rarities[stems[entry]]
         weights[entry] = np.log1p(repeats[entry]) * rarity
@@ -61,7 +63,7 @@ def _gains(
     for entry in range(len(rows)):
         weights[entry] /= np.sqrt(norms[rows[entry]])
 
-    say = np.zeros(hits + 1)
+    say = zeros(hits + 1, np.float64)
     say[hits] = 1
     bm25 = _of_best(_likeness(rows, stems, say, repeats, saturated, len(rarities)))
     found = _of_best(_likeness(rows, stems, say, weights, weights, len(rarities)))
@@ -87,7 +89,7 @@ def _likeness(
     rows: NDArray[np.int64], stems: NDArray[np.int64], say: Values, told: Values, own: Values, count: int
 ) -> Values:
     """Each hit's `own` weights, times the sum of the `told` weights of the texts that have a say."""
-    subject, products = np.zeros(count), np.zeros(len(say))
+    subject, products = zeros(count, np.float64), zeros(len(say), np.float64)
     for entry in range(len(rows)):
         subject[stems[entry]] += say[rows[entry]] * told[entry]
     for entry in range(len(rows)):
@@ -121,7 +123,8 @@ def _count_stems(
 
     A stem has the number of its first word, and is as common as its commonest.
     """
-    stem_of, held = np.empty(len(hashes), np.int64), np.zeros(len(hashes))
+    stem_of, entry_of = empty(len(hashes), np.int64), empty(len(hashes), np.int64)
+    held = zeros(len(hashes), np.float64)
     seen = filled_table(hashes[:0], len(hashes))
     for word in range(len(hashes)):
         end = skip_characters(spellings, edges[word], edges[word + 1], _STEM)
@@ -130,16 +133,16 @@ def _count_stems(
         if stem < 0:
             stem = word
             insert(seen, key, word)
-        stem_of[word], row = stem, find(table, hashes[word])
+        stem_of[word], entry_of[word], row = stem, -1, find(table, hashes[word])
         # The index's analyzer drops a word that the table knows and no document holds.
         held[stem] = max(held[stem], 1 if row < 0 else min(frequencies[row] or documents, documents))
 
-    rarities = np.zeros(len(held))
+    rarities = zeros(len(held), np.float64)
     for stem in range(len(held)):
         rarities[stem] = np.log((documents + 1) / (held[stem] + 0.5))
 
-    rows, stems = np.empty(len(numbers), np.int64), np.empty(len(numbers), np.int64)
-    repeats, entry_of, entries = np.zeros(len(numbers)), np.full(len(hashes), -1), 0
+    rows, stems = empty(len(numbers), np.int64), empty(len(numbers), np.int64)
+    repeats, entries = zeros(len(numbers), np.float64), 0
     for text in range(len(starts) - 1):
         first = entries
         for place in range(starts[text], starts[text + 1]):

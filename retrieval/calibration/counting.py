@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from classmark.engine.arrays import zeros
 from classmark.engine.compiled import kernel
 from classmark.engine.text.keyword_table import build_table, find_rows
 from classmark.engine.text.vocabulary import read_vocabulary
@@ -109,8 +110,8 @@ def _weigh(
     numbers: NDArray[np.int32], starts: NDArray[np.int64], words: int, usual_length: float
 ) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """Sum a high power of BM25's term score: a soft maximum, which unlike a maximum can be subtracted."""
-    weights, frequencies = np.zeros(words, np.int32), np.zeros(words, np.int32)
-    repeats = np.zeros(words, np.int32)
+    weights, frequencies = zeros(words, np.int32), zeros(words, np.int32)
+    repeats = zeros(words, np.int32)
     for document in range(len(starts) - 1):
         held = numbers[starts[document] : starts[document + 1]]
         damping = 1.2 * (0.25 + 0.75 * len(held) / usual_length)

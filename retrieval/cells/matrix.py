@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.arrays import zeros
 from classmark.engine.compiled import kernel
 from classmark.engine.distance import Vector
 from classmark.engine.text.keyword_table import KeywordTable, find
@@ -92,7 +93,7 @@ def _read(
     for cell in range(len(shares)):
         features[8, cell] = np.log(shares[cell] + F(1e-7))
 
-    needed = np.zeros(len(shares), np.bool_)
+    needed = zeros(len(shares), np.bool_)
     for number, row in enumerate(known):
         if frequencies[row] <= (_RARE if rarities[number] >= _DECISIVE * rarity else _FEW):
             needed[places[starts[row] : starts[row + 1]]] = True
@@ -103,7 +104,7 @@ def _read(
 @kernel
 def _distinct(rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """Each keyword once, and how often it was there."""
-    rows, repeats, count = np.sort(rows), np.zeros(len(rows)), 0
+    rows, repeats, count = np.sort(rows), zeros(len(rows), np.float64), 0
     for row in rows:
         count += count == 0 or rows[count - 1] != row
         rows[count - 1] = row
@@ -121,7 +122,7 @@ def _add_vectors(
     cells: int,
     is_capped: bool,
 ) -> Vector:
-    sums = np.zeros(cells, np.float32)
+    sums = zeros(cells, np.float32)
     for number, row in enumerate(rows):
         weight = F(weights[number] * LIFT_STEP)
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.arrays import empty, zeros
 from classmark.engine.compiled import kernel
 from classmark.engine.distance import Vector, magnitude, posterior
 from classmark.retrieval.cells.matrix import Reading
@@ -112,12 +113,12 @@ def posteriors(
     features: NDArray[np.float32], weights: Vector, ranks: NDArray[np.int32]
 ) -> tuple[Vector, Vector, float]:
     """Where the query's best hits lie: the posterior over cells, that over classes, and its magnitude."""
-    in_cells = np.zeros(len(ranks), np.float32)
+    in_cells = zeros(len(ranks), np.float32)
     for feature in range(len(weights)):
         for cell in range(len(ranks)):
             in_cells[cell] += weights[feature] * features[feature, cell]
     posterior(in_cells, in_cells)
-    in_classes = np.zeros(ranks[-1] + 1, np.float32)
+    in_classes = zeros(ranks[-1] + 1, np.float32)
     for cell in range(len(ranks)):
         in_classes[ranks[cell]] += in_cells[cell]
     return in_cells, in_classes, float(magnitude(in_classes))
@@ -182,8 +183,8 @@ def outline(
     chosen: Chosen, edges: NDArray[np.int64], ranks: NDArray[np.int32], shares: Vector, in_classes: Vector
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], float]:
     """The edges of the runs left out; the classes searched, likeliest first; the share searched."""
-    turns, count = np.empty(len(edges), np.int64), 0
-    searched = np.zeros(len(in_classes), np.bool_)
+    turns, count = empty(len(edges), np.int64), 0
+    searched = zeros(len(in_classes), np.bool_)
     for cell in range(len(edges)):
         if (cell == len(chosen) or chosen[cell]) != (cell == 0 or chosen[cell - 1]):
             turns[count] = edges[cell]

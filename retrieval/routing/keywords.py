@@ -8,6 +8,7 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.arrays import zeros
 from classmark.engine.compiled import kernel
 from classmark.engine.text.keyword_table import KeywordTable, build_table, filled_table, find, insert
 from classmark.engine.text.tokeniser import hash_words
@@ -84,8 +85,8 @@ def _telling(
     cost nothing, so they are all kept. Those that the analyzer drops are in no document.
     """
     pieces = len(starts) - 1
-    keys, weights, held = np.zeros(pieces, np.uint64), np.zeros(pieces), np.zeros(pieces)
-    is_telling = np.zeros(pieces, np.bool_)
+    weights, held = zeros(pieces, np.float64), zeros(pieces, np.float64)
+    keys, is_telling = zeros(pieces, np.uint64), zeros(pieces, np.bool_)
     for piece in range(pieces):
         for word in words[starts[piece] : starts[piece + 1]]:
             keys[piece] = keys[piece] * np.uint64(31) + word
