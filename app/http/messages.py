@@ -4,7 +4,8 @@ import hashlib
 import re
 import zlib
 from collections.abc import Callable, Iterable
-from typing import Any
+from io import BytesIO
+from typing import IO, Any
 from urllib.parse import unquote, unquote_plus
 
 import msgspec
@@ -40,11 +41,13 @@ def as_lines(headers: Iterable[tuple[str, str]]) -> str:
     return "".join([f"{name}: {each}\r\n" for name, value in headers for each in value.split(REPEAT)])
 
 
-def write_message(send: Callable[[bytes], object], head: bytes, body: bytes) -> None:
+def write_message(send: Callable[[bytes], object], head: bytes, body: bytes | IO[bytes]) -> None:
     """The head leaves with the start of the body, which wakes the other side once and not twice."""
-    send(head + body[:PIECE])
-    for start in range(PIECE, len(body), PIECE):
-        send(body[start : start + PIECE])
+    stream = BytesIO(body) if isinstance(body, bytes) else body
+    stream.seek(0)
+    send(head + stream.read(PIECE))
+    while piece := stream.read(PIECE):
+        send(piece)
 
 
 class Refusal(Exception):

@@ -17,7 +17,6 @@ import httptools
 
 from classmark.http.messages import (
     HOP_BY_HOP,
-    PIECE,
     Call,
     Refusal,
     Reply,
@@ -92,20 +91,12 @@ class Upstream:
         target = f"{self._prefix}{call.path}?{call.query}" if call.query else self._prefix + call.path
         headers = {"host": self._host, **call.headers}
         body: bytes | IO[bytes] = call.body
-        if (size := len(body) if isinstance(body, bytes) else body.seek(0, os.SEEK_END)) or call.method in (
-            "POST",
-            "PUT",
-        ):
+        size = len(body) if isinstance(body, bytes) else body.seek(0, os.SEEK_END)
+        if size or call.method in ("POST", "PUT"):
             headers["content-length"] = str(size)
         head = f"{call.method} {target} HTTP/1.1\r\n{as_lines(headers.items())}\r\n".encode("latin-1")
         try:
-            if isinstance(body, bytes):
-                write_message(connection.sendall, head, body)
-            else:
-                connection.sendall(head)
-                body.seek(0)
-                while piece := body.read(PIECE):
-                    connection.sendall(piece)
+            write_message(connection.sendall, head, body)
         except ConnectionError:
             return False
         return True
