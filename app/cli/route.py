@@ -55,5 +55,7 @@ def route(
 
 
 def _line(found: dict[str, Any]) -> str:
-    titled = found["code"] if found["name"] == found["code"] else f"{found['name']} ({found['code']})"
+    from classmark.engine.taxonomy import Taxonomy
+
+    titled = Taxonomy((), names={found["code"]: found["name"]}).titled(found["code"])
     return f"  {found['probability']:6.1%}  {titled}"
