@@ -3,7 +3,8 @@
 - Annotating: bulks of 500 abstracts with ids, bytes to bytes, on one core with no cluster. Best of five.
 - Bulk rate: one client sends the same bodies to three new one-shard indices, taking turns body by body:
   through a gateway, already annotated straight to an index of the same layout, and plain to an unsorted one.
-  A first pass warms the JVM and is thrown away. After the timed pass, a third of the documents is sent again.
+  A first pass warms the JVM and is thrown away. Five are timed together, since a merge can fall on any side.
+  After each, a third of the documents is sent again.
 - Latency: the median of single requests on one connection, through the gateway and direct in turn. Direct
   writes carry their object already. A sparse writer pauses 55 ms before each. With a label field, a document
   that comes without a label is looked up for an earlier one.
@@ -125,14 +126,18 @@ def _bulk_rates(
 
     with _indices(bench, model) as names:
         rates(names, len(bodies) // 3)
-    with _indices(bench, model) as names:
-        through, direct, plain = rates(names, len(bodies))
-        again = rates(names, len(bodies) // 3)
+    passes = []
+    for _ in range(1 if bench.quick else 5):
+        with _indices(bench, model) as names:
+            passes.append(rates(names, len(bodies)) + rates(names, len(bodies) // 3))
+    through, direct, plain, *again = map(statistics.harmonic_mean, zip(*passes, strict=True))
+    ratios = [one[0] / one[2] for one in passes]
     return [
         ("Bulk through the gateway, documents/s", f"{through:,.0f}"),
         (f"Against annotated, direct ({direct:,.0f}/s)", f"{through / direct:.2f}x"),
         ("The same, documents sent again", f"{again[0] / again[1]:.2f}x"),
         (f"Against plain, direct, unsorted ({plain:,.0f}/s)", f"{through / plain:.2f}x"),
+        ("Its range over the passes", f"{min(ratios):.2f} to {max(ratios):.2f}x"),
     ]
 
 

@@ -1,7 +1,6 @@
 """Writes of one document, and updates by query."""
 
 from functools import partial
-from urllib.parse import urlencode
 
 from msgspec.structs import replace
 
@@ -9,7 +8,7 @@ from classmark.engine.errors import ClassmarkError
 from classmark.http.context import Gateway
 from classmark.http.messages import Call, Reply, json_reply
 from classmark.ingest.annotate.scripts import guard_script
-from classmark.ingest.bulk.body import Write, condition_params
+from classmark.ingest.bulk.body import Write, condition_query
 from classmark.ingest.bulk.outcomes import Outcome
 from classmark.ingest.bulk.splice import Members
 from classmark.ingest.sender import NO_INLINE_SCRIPTS, Sender
@@ -46,7 +45,7 @@ def _post(gateway: Gateway, call: Call, original: bytes, writes: list[Write]) ->
         call = call.with_body(write.source)
     if write.condition:
         call = call.without_param("retry_on_conflict") if write.action == "update" else call
-        call = replace(call, query=f"{call.query}&{urlencode(condition_params(write.condition))}".lstrip("&"))
+        call = replace(call, query=f"{call.query}&{condition_query(write.condition)}".lstrip("&"))
     reply = gateway.send(call)
     # As text, because the reply may be in any of the cluster's formats.
     error = {"reason": reply.content().decode(errors="replace")} if reply.status >= 400 else None

@@ -6,7 +6,7 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
@@ -92,7 +92,7 @@ class Annotation:
         self._repeated: defaultdict[str, set[str]] = defaultdict(set)
         self._rewriters: dict[str, Rewriter] = {}
         # Not a method, which rewriters would hold in a cycle that kept the request's body in memory.
-        self.script: Callable[[str], str | None] = cache(partial(_read_script, self._readers, self.faults))
+        self.script: Callable[[str], str | None] = partial(_read_script, self._readers, self.faults, {})
 
     @property
     def meets_attached_index(self) -> bool:
@@ -141,7 +141,7 @@ class Annotation:
 
     def writers_script(self, script_id: str) -> str | None:
         """A stored script's source as `script` gives it, but only if the writer may read it."""
-        return _read_script(self._readers[-1:], self.faults, script_id)
+        return _read_script(self._readers[-1:], self.faults, {}, script_id)
 
     def note_fault(self, cause: str, detail: str) -> None:
         self.faults[cause] = f"{detail} {_UNCLASSIFIED}"
@@ -210,11 +210,14 @@ class Annotation:
             return Annotator(None, binding.fields)
 
 
-def _read_script(readers: Sequence[Caller], faults: dict[str, str], script_id: str) -> str | None:
-    status, source = stored_script(readers, script_id)
-    if status not in (200, 404):
-        faults["lookup"] = f"A stored script could not be read (HTTP {status}). {_UNCLASSIFIED}"
-    return source
+def _read_script(
+    readers: Sequence[Caller], faults: dict[str, str], known: dict[str, str | None], script_id: str
+) -> str | None:
+    if script_id not in known:
+        status, known[script_id] = stored_script(readers, script_id)
+        if status not in (200, 404):
+            faults["lookup"] = f"A stored script could not be read (HTTP {status}). {_UNCLASSIFIED}"
+    return known[script_id]
 
 
 def _key(index: Index) -> str:

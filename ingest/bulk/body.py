@@ -69,12 +69,17 @@ def read_bulk(
         raise UnreadableBulk
     lines = BytesIO(body)
     batch: list[Write] = []
-    batch_end, start = BATCH_BYTES, 0
-    for line in lines:
-        if line.isspace():
+    room, blanks = BATCH_BYTES, 0
+    for head in lines:
+        if head.isspace():
+            blanks += len(head)
             continue
-        head = body[start : lines.tell()]  # with any blank lines before it, which the cluster's errors count
-        action, it = _read_action(line)
+        try:
+            ((action, it),) = _decode_action(head).items()
+        except (ValueError, RecursionError):
+            raise UnreadableBulk from None
+        if blanks:  # they stay, since the cluster's errors count lines
+            head, blanks = body[lines.tell() - len(head) - blanks : lines.tell()], 0
         source = b"" if action == "delete" else lines.readline()
         if not source and action != "delete":
             raise UnreadableBulk
@@ -91,10 +96,10 @@ def read_bulk(
                 it.pipeline or pipeline,
             )
         )
-        start = lines.tell()
-        if start >= batch_end or len(batch) == BATCH_WRITES:
+        room -= len(head) + len(source)
+        if room <= 0 or len(batch) == BATCH_WRITES:
             yield batch
-            batch, batch_end = [], start + BATCH_BYTES
+            batch, room = [], BATCH_BYTES
     if batch:
         yield batch
 
@@ -106,11 +111,11 @@ def join_bulk(writes: list[Write]) -> bytes:
     return b"".join(pieces)
 
 
-def condition_params(condition: Condition) -> dict[str, int]:
-    """A condition as the cluster takes it, in a URL or an action line."""
+def condition_query(condition: Condition) -> str:
+    """A condition as the cluster takes it in a URL."""
     if condition == ABSENT:
-        return {"version": _MUST_NOT_EXIST}
-    return {"if_seq_no": condition[0], "if_primary_term": condition[1]}
+        return f"version={_MUST_NOT_EXIST}"
+    return f"if_seq_no={condition[0]}&if_primary_term={condition[1]}"
 
 
 def _head_of(write: Write) -> bytes:
@@ -130,13 +135,3 @@ def _without_retries(head: bytes) -> bytes:
         return head
     line = Members(head)
     return line.edited({"update": Members(line.get("update") or b"").edited({"retry_on_conflict": None})})
-
-
-def _read_action(line: bytes) -> tuple[str, _ActionLine]:
-    try:
-        action = _decode_action(line)
-    except (ValueError, RecursionError):
-        raise UnreadableBulk from None
-    if len(action) != 1:
-        raise UnreadableBulk
-    return action.popitem()

@@ -27,6 +27,7 @@ _ROLE = "the role in docs/security.md"
 
 MAX_EXPRESSIONS = 10_000
 MAX_MODELS = 64
+_NO_CORRECTIONS: Corrections = {}
 
 
 def outside_role(name: str) -> str:
@@ -116,6 +117,7 @@ class Catalog:
         self._corrections: ExpiringCache[str, Corrections] = brief(self._refresh_corrections)
         self._models: ExpiringCache[str, Model] = lasting(self._load_model)
         self._known_corrections: dict[str, tuple[object, Corrections]] = {}
+        self._annotators: dict[str, Annotator] = {}
 
     def indices(self, expression: str) -> tuple[Index, ...]:
         """The concrete indices that a search of `expression` reads, with or without bindings."""
@@ -137,10 +139,21 @@ class Catalog:
         index = self.write_index(name)
         if index is None or index.binding is None:
             return None
-        return Annotator(self.model(index.binding.model), index.binding.fields, self.corrections(index))
+        model, fields, corrections = (
+            self.model(index.binding.model),
+            index.binding.fields,
+            self.corrections(index),
+        )
+        known = self._annotators.get(name)
+        if known and known.model is model and known.corrections is corrections and known.fields == fields:
+            return known  # with its tables of the model's classes, which can take longer than a write
+        if len(self._annotators) >= MAX_MODELS:
+            self._annotators.clear()
+        made = self._annotators[name] = Annotator(model, fields, corrections)
+        return made
 
     def corrections(self, index: Index) -> Corrections:
-        return self._corrections(index.correction_set) if index.correction_set else {}
+        return self._corrections(index.correction_set) if index.correction_set else _NO_CORRECTIONS
 
     def forget(self) -> None:
         """Look indices up afresh, as after one is created or deleted."""

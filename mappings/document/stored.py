@@ -94,13 +94,13 @@ class Annotator:
     fields: SourceFields = field(default_factory=SourceFields)
     corrections: Corrections = field(default_factory=dict)
 
-    @property
+    @cached_property
     def text_paths(self) -> tuple[str, ...]:
         """Every field that a prediction depends on, those named by rules included."""
         ruled = self.model.fields if self.model else ()
         return tuple(dict.fromkeys((*self.fields.title_and_text, *ruled)))
 
-    @property
+    @cached_property
     def paths(self) -> tuple[str, ...]:
         """Every field that `annotate` reads."""
         return (*self.text_paths, *filter(None, [self.fields.label]), FIELD)
