@@ -27,6 +27,7 @@ from opensearchpy import OpenSearch
 import classmark
 from benchmarks.harness import Bench, Record
 from benchmarks.samples import WRITERS, recombined
+from benchmarks.search_sites import scratch_index
 from tests.gateway_fixtures import RunningGateway, send
 from tests.kernels import compile_for_gateways
 
@@ -172,7 +173,7 @@ def _start_up(bench: Bench, folder: Path, model_path: Path, records: list[Record
     )
 
 
-def _gateway_start(bench: Bench, cache: Path) -> None:
+def _gateway_start(bench: Bench, index: str, cache: Path) -> None:
     compile_for_gateways()  # or the first gateway would wait for this process to do so
     rows = []
     for name in "First", "Later":
@@ -180,10 +181,13 @@ def _gateway_start(bench: Bench, cache: Path) -> None:
         with RunningGateway(bench.url, env={"NUMBA_CACHE_DIR": str(cache)}) as gateway:
             assert send(gateway.url, "GET", "/").status == 200
             answered = time.perf_counter() - start
+            assert send(gateway.url, "POST", f"/{index}/_doc", {"text": QUERY}).status == 201
+            written = time.perf_counter() - start
             while send(gateway.url, "GET", "/_classmark/health").json()["status"] == "starting":
                 time.sleep(0.05)
-            rows.append((name, f"{answered:.2f}", f"{time.perf_counter() - start:.2f}"))
-    bench.table("A gateway's start, in seconds", ["", "Until it answers", "Until it is ready"], rows)
+            rows.append((name, *(f"{it:.2f}" for it in (answered, written, time.perf_counter() - start))))
+    header = ["", "Until it answers", "Until it takes a write", "Until it can route"]
+    bench.table("A gateway's start, in seconds", header, rows)
 
 
 def _growth(small: Cost | None, large: Cost | None, measure: str) -> str:
@@ -218,7 +222,9 @@ def run(bench: Bench) -> None:
         model_path = Path(directory, "news.model")
         bench.model("20news").save(model_path)
         _start_up(bench, Path(directory), model_path, records)
-        _gateway_start(bench, Path(directory, "kernels"))
+        with scratch_index(client) as index:
+            classmark.attach(client, index, model_path)
+            _gateway_start(bench, index, Path(directory, "kernels"))
         with RunningGateway(bench.url, "--workers", 1) as gateway:
             for count in (small, 10 * small):
                 folder = Path(directory, str(count))

@@ -1,4 +1,4 @@
-"""Training time, memory and size: on the largest collection beside the SVM peer, and on awkward sets.
+"""Training time, memory and size: on the largest collection, a part beside the SVM peer, and awkward sets.
 
 Each job runs in a process of its own, so that its peak memory is its own; that includes the texts. Time runs
 from Python strings to a fitted model, with the kernels compiled. classmark uses every core, up to four, so
@@ -76,13 +76,13 @@ def run(bench: Bench) -> None:
         bench.data.glob("*/"), key=lambda folder: sum(f.stat().st_size for f in folder.iterdir())
     ).name
     scale = 20 if bench.quick else 1
-    whole = partial(_collection, bench, largest, 10_000 if bench.quick else None)
+    part = partial(_collection, bench, largest, 39_000 // scale)
     jobs = {
-        f"{largest}, a part": (partial(_collection, bench, largest, 39_000 // scale), False),
-        largest: (whole, False),
+        f"{largest}, a part": (part, False),
+        "The same, SVM peer": (part, True),  # on the whole, it takes longer than all the rest together
+        largest: (partial(_collection, bench, largest, 10_000 if bench.quick else None), False),
         "2,000 made-up classes of 5": (partial(_many_classes, 2000 // scale, 5), False),
         "2,000 made-up classes of 50": (partial(_many_classes, 2000 // scale, 50), False),
-        f"{largest}, SVM peer": (whole, True),  # last, as it takes longer than all the rest
     }
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
         rows = ([name, *pool.submit(_measure, *job).result()] for name, job in jobs.items())

@@ -139,12 +139,8 @@ class Catalog:
         index = self.write_index(name)
         if index is None or index.binding is None:
             return None
-        model, fields, corrections = (
-            self.model(index.binding.model),
-            index.binding.fields,
-            self.corrections(index),
-        )
-        known = self._annotators.get(name)
+        model, corrections = self.model(index.binding.model), self.corrections(index)
+        known, fields = self._annotators.get(name), index.binding.fields
         if known and known.model is model and known.corrections is corrections and known.fields == fields:
             return known  # with its tables of the model's classes, which can take longer than a write
         if len(self._annotators) >= MAX_MODELS:
