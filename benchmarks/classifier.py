@@ -6,6 +6,8 @@ its texts already cleaned. Small test sets are repeated up to 2,000 texts. ECE h
 chance" is what a perfectly calibrated model would show on so few documents.
 """
 
+import html
+import re
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -160,6 +162,21 @@ def _long_text(contest: Contest) -> list[str]:
     ]
 
 
+def _marked_up(contest: Contest) -> list[str]:
+    """A paragraph for each sentence. fastText's user strips tags with one pattern, and decodes entities."""
+    sentences = (html.escape(text).split(". ") for text in contest.joined[:2000])
+    pages, tag = ["".join(map("<p>{}.</p>".format, some)) for some in sentences], re.compile("<[^>]*>|\n")
+    ours, theirs = best_seconds(
+        lambda: contest.model.classify(pages),
+        lambda: contest.fasttext.predict([html.unescape(tag.sub(" ", page)) for page in pages]),
+    )
+    return [
+        f"{contest.name}: texts/s as HTML",
+        f"{len(pages) / ours:,.0f}",
+        f"fastText {len(pages) / theirs:,.0f}",
+    ]
+
+
 def run(bench: Bench) -> None:
     folders = (path.parent for path in bench.data.glob("*/test.jsonl.xz"))
     names = sorted(it.name for it in folders if not (it / "vocabulary.tsv").exists())  # those are `subjects`'
@@ -174,7 +191,7 @@ def run(bench: Bench) -> None:
         if any(len(labels) > 1 for labels in contest.test[1]):
             others.append(_several_labels(contest))
         if sum(map(len, contest.joined)) > 5_000_000:
-            others.append(_long_text(contest))
+            others += _long_text(contest), _marked_up(contest)
     quality["mean"] = np.mean(list(quality.values()), axis=0).tolist()
     bench.table(
         "Accuracy and confidence, %",
@@ -199,4 +216,4 @@ def run(bench: Bench) -> None:
     )
     header = ["Set", "Characters", "Texts/s", "fastText", "In batches", "One a call", "Two threads"]
     bench.table("Speed on one core", header, speed)
-    bench.table("Stray texts, several labels, long texts", ["", "classmark", "Beside"], others)
+    bench.table("Stray texts, several labels, long texts, HTML", ["", "classmark", "Beside"], others)

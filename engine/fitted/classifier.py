@@ -181,10 +181,8 @@ class Fitted:
     def _decide_marked(
         self, texts: Sequence[object], titles: Sequence[object], decisions: Decisions, posteriors: Floats
     ) -> None:
-        rows = np.flatnonzero(decisions["read"] == HAS_MARKUP)
-        texts, titles = (
-            column and plain_texts((column[n] for n in rows), REACH) for column in (texts, titles)
-        )
+        rows = np.flatnonzero(decisions["read"] == HAS_MARKUP).tolist()
+        texts, titles = (it and plain_texts(map(it.__getitem__, rows), REACH) for it in (texts, titles))
         theirs = posteriors[rows] if len(posteriors) else posteriors
         decisions[rows] = self.decide(texts, titles, theirs, is_plain=True)
         if len(posteriors):

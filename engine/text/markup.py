@@ -9,7 +9,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from html.entities import html5
 from typing import Any
 
@@ -141,9 +141,16 @@ def _is_attribute(name: str, quoted: str, unquoted: str) -> bool:
     return name.lower() in _BOOLEAN or name.startswith("data-")
 
 
-def _character(entity: re.Match[str]) -> str:
+@lru_cache(maxsize=4096)
+def _character(name: str) -> str:
     """Only a whole name counts: `html.unescape` would take the `&not` out of `&notes;`."""
-    return html.unescape(entity[0]) if entity[1][0] == "#" else html5.get(entity[1], entity[0])
+    return html.unescape(f"&{name}") if name[0] == "#" else html5.get(name, f"&{name}")
+
+
+def _decoded(text: str) -> str:
+    parts = _ENTITY.split(text)
+    parts[1::2] = map(_character, parts[1::2])
+    return "".join(parts)
 
 
 def _plain(text: str, limit: int) -> str:
@@ -154,7 +161,7 @@ def _plain(text: str, limit: int) -> str:
         while size < wanted and (piece := next(pieces, None)) is not None:
             taken.append(piece)
             size += len(piece)
-        plain = unicodedata.normalize("NFC", _ENTITY.sub(_character, "".join(taken)[:wanted]))
+        plain = unicodedata.normalize("NFC", _decoded("".join(taken)[:wanted]))
         if len(plain) >= enough or size < wanted:
             return plain
         wanted *= 2

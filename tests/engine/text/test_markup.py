@@ -79,9 +79,21 @@ def test_a_limit_does_not_change_what_is_markup(text, limit):
 BITS = ["<", "</", ">", "/>", " ", "=", '"', "IBM", "Acme", "br", "P", "video", "controls", "x:y", "&", "lt;"]
 
 
-@given(st.lists(st.sampled_from([*BITS, "<IBM>", "<Acme ", "</ibm>", "中", "🚀"]), max_size=12).map("".join))
+TAGS = ["<IBM>", "<Acme ", "</ibm>", "<DD>", "<P>", "<script>", "<img>"]
+
+
+@given(st.lists(st.sampled_from([*BITS, *TAGS, "中", "🚀"]), max_size=12).map("".join))
 def test_the_scan_passes_only_texts_that_cleaning_would_leave_as_they_are(text):
     assert plain_text(text) == _plain(text, 1000)
+
+
+@pytest.mark.parametrize("filler", "xé中🚀")
+@pytest.mark.parametrize(("written", "plain"), [("&amp;", "&"), ("<br>", " "), ("e\u0301", "é")])
+def test_the_scan_sees_every_place_up_to_its_limit_and_no_further(filler, written, plain):
+    for place in range(1, 140):
+        text = filler * place + written
+        assert plain_text(text) == filler * place + plain
+        assert plain_text(text, place) is text
 
 
 def test_an_end_tag_past_the_limit_makes_a_tag_of_a_name_in_brackets():

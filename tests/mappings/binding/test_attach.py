@@ -23,7 +23,14 @@ def test_a_new_index_is_sorted_and_its_model_comes_back_from_the_cluster(client,
     rebound = classmark.attach(client, index, model)
     assert (rebound.created, rebound.unsorted) == ([index], {})
     assert find_write_index(client, index).sorted
-    assert Catalog(client).annotator(index).model.to_bytes() == model.to_bytes()
+    catalog = Catalog(client)
+    annotator = catalog.annotator(index)
+    assert annotator.model.to_bytes() == model.to_bytes()
+    catalog.forget()
+    assert catalog.annotator(index) is annotator  # its tables are not built for each write
+    classmark.attach(client, index, model, label_field="topic", wait=False)
+    catalog.forget()
+    assert catalog.annotator(index).fields.label == "topic"
 
 
 def test_a_number_as_first_title_does_not_fail_later_documents(client, attached):
