@@ -23,12 +23,13 @@ from classmark.topics.language.expressions import (
     Definition,
     Expression,
     Near,
+    Spelling,
     Term,
     TopicReference,
     parts,
     walk,
 )
-from classmark.topics.language.spelling import Forms, Speller
+from classmark.topics.language.spelling import Forms
 from classmark.topics.language.syntax import Needs, Parser
 from classmark.topics.matching.graph import GraphBuilder
 from classmark.topics.matching.matcher import Matcher
@@ -105,17 +106,21 @@ class _Explainer:
         self, rules: Rules, topics: Sequence[str], document: Columns, learned: Result | None
     ) -> None:
         self._rules, self._learned = rules, learned
-        speller = Speller()
-        self._parser, self._builder = Parser(speller), GraphBuilder()
+        self._parser, self._builder = Parser(self._enter), GraphBuilder()
+        self._spellings: dict[Term, Spelling] = {}
         self._conditions: dict[str, Expression] = {}
         for name in topics:
             self._define(name)
         builder = self._builder
         wanted = [part for condition in self._conditions.values() for part in walk(condition)]
-        graph, forms = builder.finish(wanted), Forms(list(speller.forms), rules.outline.language)
+        graph, forms = builder.finish(wanted), Forms(list(self._parser.speller.forms), rules.outline.language)
         matcher = Matcher(graph, list(builder.fields), list(builder.tests), forms)
         self._holding = {id(wanted[output]) for output in matcher.match(document, learned).outputs}
         self._occurrences = _occurrences(matcher, document)
+
+    def _enter(self, spelling: Spelling) -> Term:
+        self._spellings[term := self._builder.enter(spelling)] = spelling
+        return term
 
     def _define(self, name: str) -> None:
         if name not in self._conditions:
@@ -135,7 +140,8 @@ class _Explainer:
         holds = id(expression) in self._holding
         below = tuple([self.tree(part, shown) for part in parts(expression)])
         match expression:
-            case Term(written, field):
+            case int():
+                written, field = self._spellings[expression].written, self._spellings[expression].field
                 words = self._occurrences[self._builder.literal(expression) >> 1]
                 return Evidence(f"{field}:{written}" if field else written, holds, words=tuple(words))
             case ClassTest(code, confidence):

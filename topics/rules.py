@@ -2,13 +2,14 @@
 
 import zlib
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Self
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from classmark.engine.compiler import collector_paused
@@ -17,6 +18,7 @@ from classmark.engine.modelfile import Section
 from classmark.topics.language.expressions import ClassTest, Definition, TopicReference
 from classmark.topics.language.rulefile import RuleFile
 from classmark.topics.language.spelling import Forms
+from classmark.topics.language.syntax import Parser
 from classmark.topics.language.writing import rule_file, topic_entry
 from classmark.topics.matching.graph import TITLE_AND_TEXT, Graph, GraphBuilder, check_graph
 from classmark.topics.matching.matcher import Matcher, Matches
@@ -54,9 +56,9 @@ class Rules:
     @collector_paused()
     def compile(cls, source: str, name: str, *, hide: bool) -> Self:
         """Without `hide`, hidden topics are reported too, for trying them."""
-        file, builder = RuleFile(source, name), GraphBuilder()
-        for topic_name in file.order:
-            builder.define(topic_name, file.topics[topic_name].condition)
+        builder = GraphBuilder()
+        parser = Parser(builder.enter)
+        file = RuleFile(source, name, parser, builder.define)
         topics = [topic if hide else replace(topic, hidden=False) for topic in file.topics.values()]
         outputs = [topic for topic in topics if not topic.hidden or topic.force or topic.veto]
         graph = builder.finish(TopicReference(topic.name) for topic in outputs)
@@ -67,7 +69,7 @@ class Rules:
             veto={topic.name: topic.veto for topic in outputs if topic.veto},
             fields=tuple(builder.fields),
             tests=tuple(builder.tests),
-            forms=tuple(file.speller.forms),
+            forms=tuple(parser.speller.forms),
             language=file.language,
             ranked=True,
         )

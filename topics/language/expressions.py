@@ -1,7 +1,6 @@
 """What a rule file means: topics, and a tree for each rule."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import msgspec
@@ -9,45 +8,41 @@ import msgspec
 WEIGHT_UNIT = 1_000_000  # weights are whole millionths, so that 0.1 + 0.7 reaches 0.8
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Term:
-    """A word or phrase. The parser makes one object per spelling, so terms compare by identity."""
+class Spelling(msgspec.Struct, frozen=True, gc=False):
+    """A word or phrase."""
 
     written: str
     field: str | None  # None is the title or the text
     keys: tuple[int, ...]  # one per word: see `spelling`
 
 
-@dataclass(frozen=True, slots=True)
-class TopicReference:
+Term: TypeAlias = int  # a spelling's number, from 1. An object for each would outgrow the processor's cache.
+
+
+class TopicReference(msgspec.Struct, frozen=True):
     name: str
 
 
-@dataclass(frozen=True, slots=True)
-class ClassTest:
+class ClassTest(msgspec.Struct, frozen=True):
     """The learned primary class is `code`, or lies under it, with at least this confidence."""
 
     code: str
     confidence: float = 0.0
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Not:
+class Not(msgspec.Struct, frozen=True, eq=False):
     operand: "Expression"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class And:
+class And(msgspec.Struct, frozen=True, eq=False):
     operands: tuple["Expression", ...]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Or:
+class Or(msgspec.Struct, frozen=True, eq=False):
     operands: tuple["Expression", ...]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Near:
+class Near(msgspec.Struct, frozen=True, eq=False):
     """One of `left` and one of `right`, in either order, with at most `gap` words between them."""
 
     left: tuple[Term, ...]
@@ -55,8 +50,7 @@ class Near:
     gap: int
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Accrue:
+class Accrue(msgspec.Struct, frozen=True, eq=False):
     """The weights of the operands that hold add up to the threshold or more."""
 
     operands: tuple["Expression", ...]
@@ -102,10 +96,8 @@ class Definition(msgspec.Struct, frozen=True, array_like=True):
         return And(tuple(conditions)) if len(conditions) > 1 else conditions[0]
 
 
-@dataclass(frozen=True, slots=True)
-class Topic:
+class Topic(msgspec.Struct, frozen=True):
     name: str
-    condition: Expression
     hidden: bool = False
     force: tuple[str, ...] = ()
     veto: tuple[str, ...] = ()

@@ -1,8 +1,7 @@
 """Reads a rule file into checked topics. Every error names a line and a column."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
 from decimal import Decimal
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
@@ -19,7 +18,7 @@ from classmark.topics.language.expressions import (
     Topic,
     TopicReference,
 )
-from classmark.topics.language.spelling import LANGUAGES, Speller
+from classmark.topics.language.spelling import LANGUAGES
 from classmark.topics.language.syntax import (
     MAX_DEPTH,
     ExpressionError,
@@ -38,8 +37,7 @@ YES, NO = ("true", "yes", "on"), ("false", "no", "off")
 SETTINGS = "when, evidence, threshold, hidden, force and veto"
 
 
-@dataclass(frozen=True, slots=True)
-class Mention:
+class Mention(msgspec.Struct, frozen=True):
     """A place where a rule names a topic or a learned class."""
 
     name: str
@@ -48,13 +46,19 @@ class Mention:
 
 
 class RuleFile:
-    def __init__(self, source: str, name: str) -> None:
-        self._yaml = YamlReader(source, name)
-        self.speller = Speller()
-        self._parser = Parser(self.speller)
+    """Hands each topic's condition to `define`, after those of the topics that it uses.
+
+    Most go as soon as they are read, so their trees are not kept.
+    """
+
+    def __init__(
+        self, source: str, name: str, parser: Parser, define: Callable[[str, Expression], None]
+    ) -> None:
+        self._yaml, self._parser, self._define = YamlReader(source, name), parser, define
         self.topics: dict[str, Topic] = {}
         self.definitions: dict[str, msgspec.Raw] = {}  # as JSON, which is far smaller than its strings
         self._uses: dict[str, list[Mention]] = {}
+        self._waiting: dict[str, Expression] = {}  # for a topic that comes later
         self._depths: dict[str, int] = {}
         self._classes: dict[str, Mention] = {}
         self.language = "english"
@@ -70,7 +74,9 @@ class RuleFile:
         self._yaml.finish()
         if not self.topics:
             raise ClassmarkError(f'{name} has no topics. Add one under "topics:".')
-        self.order = self._dependencies_first()
+        for topic_name in self._dependencies_first():
+            if topic_name in self._waiting:
+                define(topic_name, self._waiting.pop(topic_name))
 
     def class_places(self) -> dict[str, str]:
         """Where each class is first named. Whether it exists is known only once there is a model."""
@@ -84,17 +90,21 @@ class RuleFile:
         given: dict[str, Any] = (
             dict(self._settings(name)) if self._yaml.at_mapping else {"when": self._yaml.texts("a rule")}
         )
-        when, evidence = given.pop("when", []), given.pop("evidence", {})
+        when, (evidence, weights) = given.pop("when", []), given.pop("evidence", ([], []))
         if not evidence and (not when or "threshold" in given):
             missing = "evidence for its threshold" if when else '"when" or "evidence"'
             raise self._yaml.error(key, f'topic "{name}" needs {missing}.')
-        weights, threshold = tuple(evidence.values()), given.pop("threshold", WEIGHT_UNIT)
-        definition = Definition(_as_seen(when), _as_seen(evidence), weights, threshold)
+        threshold = given.pop("threshold", WEIGHT_UNIT)
+        definition = Definition(_as_seen(when), _as_seen(evidence), tuple(weights), threshold)
         condition = definition.combine(
             self._parse_all(name, when, definition.when), self._parse_all(name, evidence, definition.evidence)
         )
         self.definitions[name] = msgspec.Raw(msgspec.json.encode(definition))
-        return Topic(name, condition, **given)
+        if all(use.name in self.topics and use.name not in self._waiting for use in self._uses[name]):
+            self._define(name, condition)
+        else:
+            self._waiting[name] = condition
+        return Topic(name, **given)
 
     def _settings(self, name: str) -> Iterator[tuple[str, object]]:
         for key in self._yaml.keys(SETTINGS):
@@ -103,9 +113,10 @@ class RuleFile:
                     yield "when", self._yaml.texts("a rule")
                 case "evidence" if self._yaml.at_mapping:
                     rules, weights = self._yaml.pairs("rule: weight", "a number")
-                    yield "evidence", dict(zip(rules, self._numbers(weights), strict=True))
+                    yield "evidence", (rules, self._numbers(weights))
                 case "evidence":
-                    yield "evidence", dict.fromkeys(self._yaml.texts("rules with weights"), WEIGHT_UNIT)
+                    rules = self._yaml.texts("rules with weights")
+                    yield "evidence", (rules, [WEIGHT_UNIT] * len(rules))
                 case "threshold":
                     yield "threshold", self._numbers([self._yaml.text("a number")])[0]
                 case "hidden":
@@ -124,7 +135,7 @@ class RuleFile:
                 yield text.value
 
     def _numbers(self, texts: list[Text]) -> list[int | None]:
-        numbers = [_millionths(text.value) for text in texts]
+        numbers = list(map(_millionths, [text.value for text in texts]))
         if None in numbers:
             text = texts[numbers.index(None)]
             raise self._yaml.error(text, f"expected a number under a million, like 0.5, not {text.value}.")
@@ -137,9 +148,9 @@ class RuleFile:
             raise self._yaml.error(text, f"expected {expected}.")
         return text.value.lower()
 
-    def _parse_all(self, topic: str, texts: Iterable[Text], sources: Iterable[str]) -> list[Expression]:
-        known, pairs = self._parser.known_terms, zip(texts, sources, strict=True)
-        return [known.get(source) or self._parse(topic, text, source) for text, source in pairs]
+    def _parse_all(self, topic: str, texts: Sequence[Text], sources: list[str]) -> list[Expression]:
+        known = self._parser.known(sources) if sources else []
+        return [term or self._parse(topic, texts[at], sources[at]) for at, term in enumerate(known)]
 
     def _parse(self, topic: str, text: Text, source: str) -> Expression:
         needs = Needs()
@@ -188,11 +199,13 @@ def _millionths(written: str) -> int | None:
     return round(Decimal(written) * WEIGHT_UNIT) if NUMBER.fullmatch(written) else None
 
 
-def _as_seen(texts: Iterable[Text]) -> list[str]:
+def _as_seen(texts: Sequence[Text]) -> list[str]:
     """YAML takes the quotes off `"opera house"`, but its author wrote a phrase."""
     return [
         f'"{text.value}"'
         if text.style == '"' and SEVERAL_WORDS.search(text.value) and PLAIN_WORDS.fullmatch(text.value)
+        else text.value
+        if text.value.isascii()
         else with_plain_signs(text.value)
         for text in texts
     ]

@@ -2,7 +2,9 @@
 
 import math
 import re
+from array import array
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -13,9 +15,11 @@ from classmark.topics.language.expressions import (
     Near,
     Not,
     Or,
+    Spelling,
     Term,
     TopicReference,
 )
+from classmark.topics.language.numbering import Numbering
 from classmark.topics.language.spelling import Speller, SpellingError
 from classmark.topics.language.yaml_reader import COMMAS
 
@@ -61,8 +65,6 @@ def _typed(source: str) -> str:
 
 def with_plain_signs(source: str) -> str:
     """Full-width signs that are meant as syntax become their ASCII twins, place for place."""
-    if source.isascii():
-        return source
     return _SIGN.sub(lambda found: found["kept"] or found[0].translate(_PLAIN), source.translate(TYPOGRAPHY))
 
 
@@ -73,31 +75,47 @@ def offset_of(token: int, source: str) -> int:
 
 
 class Parser:
-    """Parses the expressions of one rule file, which share their terms."""
+    """Parses the expressions of one rule file, which share their terms. `enter` numbers each new one."""
 
-    def __init__(self, speller: Speller) -> None:
-        self._speller = speller
-        self._terms: defaultdict[str | None, dict[str, Term]] = defaultdict(dict)
-        self.known_terms = self._terms[None]  # by spelling; an expression found here needs no parsing
+    def __init__(self, enter: Callable[[Spelling], Term]) -> None:
+        self.speller, self._enter = Speller(), enter
+        self._numbering = Numbering()
+        # A token's term, or 0, by the field around the token and then by its number.
+        self._unscoped = array("I")
+        self._terms: defaultdict[str | None, array[Term] | defaultdict[int, Term]] = defaultdict(
+            lambda: defaultdict(int), {None: self._unscoped}
+        )
         self._tokens: list[str] = []
+        self._numbers: list[int] = []
         self._at = 0
         self._needs = Needs()
 
+    def known(self, sources: list[str]) -> list[Term]:
+        """An expression that is just a term met before needs no parsing. The others get 0."""
+        unscoped = self._unscoped
+        return [unscoped[number] for number in self._number(sources)]
+
     def parse(self, source: str, needs: Needs) -> Expression:
         self._tokens = [*TOKEN.findall(_typed(source)), END]
-        self._at, self._needs = 0, needs
+        self._numbers, self._at, self._needs = self._number(self._tokens), 0, needs
         expression = self._alternatives(None, 0)
         if self._tokens[self._at] != END:
             raise self._unexpected()
         return expression
 
+    def _number(self, tokens: list[str]) -> list[int]:
+        numbers = self._numbering.numbers(tokens)
+        while len(self._unscoped) <= self._numbering.count:
+            self._unscoped.append(0)
+        return numbers
+
     def _alternatives(self, scope: str | None, depth: int) -> Expression:
-        tokens, known = self._tokens, self._terms[scope]
+        tokens, numbers, known = self._tokens, self._numbers, self._terms[scope]
         operands: list[Expression] = []
         while True:
             # Large profiles are mostly long runs of `word OR`, which need no descent.
             at = self._at
-            while (term := known.get(tokens[at])) and tokens[at + 1] == "OR":
+            while (term := known[numbers[at]]) and tokens[at + 1] == "OR":
                 operands.append(term)
                 at += 2
             self._at = at
@@ -133,8 +151,9 @@ class Parser:
         token = self._tokens[self._at]
         if token == "(":
             return self._group(scope, depth)
-        operand: Expression | None = self._terms[scope].get(token)
-        if operand is None:
+        known, number = self._terms[scope], self._numbers[self._at]
+        operand: Expression = known[number]
+        if not operand:
             if token in (END, ")", "AND", "OR", "NOT") or NEAR.fullmatch(token):
                 found = f"found {token}" if token else "the rule ends"
                 raise ExpressionError(f"expected a word, a phrase or ( here, but {found}.", self._at)
@@ -145,7 +164,7 @@ class Parser:
                 self._at += 1
                 return self._group(_field(prefix), depth)
             else:
-                operand = self._terms[scope][token] = self._term(token, prefix, scope)
+                operand = known[number] = self._term(token, prefix, scope)
         self._at += 1
         return operand
 
@@ -173,7 +192,7 @@ class Parser:
                 f"a word must follow {within}: at once. Quote it if it is no field.", self._at
             )
         try:
-            return Term(written, within, self._speller.keys(written))
+            return self._enter(Spelling(written, within, self.speller.keys(written)))
         except SpellingError as error:
             raise ExpressionError(str(error), self._at) from None
 

@@ -5,7 +5,7 @@ No value is given a type, so `no`, `007` and `1.10` stay as written, and no tree
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -38,8 +38,9 @@ class YamlReader:
         # Web pages and input methods have spaces of their own, which YAML would take for part of a word.
         source = source.removeprefix("\ufeff").replace("\xa0", " ").replace("\u3000", " ")
         self._source, self._name = source, name
-        self._next_event: Callable[[], Any] = yaml.CBaseLoader(_encoded(source)).get_event
+        self._events: Iterator[Any] = iter(yaml.CBaseLoader(_encoded(source)).get_event, None)
         self._event: Any = None
+        self._at_text = False
         for _ in ("the stream's start", "the document's start", "its content"):
             self._advance()
 
@@ -53,7 +54,7 @@ class YamlReader:
 
     def text(self, expected: str) -> Text:
         event: Text = self._event
-        if type(event) is not Text or not event.value.strip() or event.anchor or event.tag:
+        if not self._at_text:
             raise self._no_text(expected)
         self._advance()
         return event
@@ -127,13 +128,14 @@ class YamlReader:
     def _advance(self, texts: list[Text] | None = None) -> None:
         """With `texts`, go on past all that follow, and add them to it. Large files are mostly such runs."""
         try:
-            event = self._next_event()
-            while texts is not None and type(event) is Text:
-                if event.anchor or event.tag or not event.value.strip():
+            event = self._event  # which stays at the end of the stream
+            for event in self._events:
+                at_text = type(event) is Text and not event.anchor and not event.tag and event.value.strip()
+                if texts is None or not at_text:
+                    self._at_text = bool(at_text)
                     break
                 texts.append(event)
-                event = self._next_event()
-            self._event = event or self._event
+            self._event = event
         except yaml.MarkedYAMLError as error:
             # A quote left open is noticed only at the end of the file: name where it opened.
             opened = (error.context or "").startswith("while scanning")

@@ -11,8 +11,9 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import count
-from operator import or_
-from typing import Any, NamedTuple
+from operator import neg, or_
+from struct import pack
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,7 @@ from classmark.topics.language.expressions import (
     Near,
     Not,
     Or,
+    Spelling,
     Term,
     TopicReference,
 )
@@ -70,19 +72,33 @@ class GraphBuilder:
         self._breadth: dict[int, float] = {}  # a guess at how often a literal holds, a term's being 1
         self._shared: dict[bytes, int] = {}
         self._steps: dict[int, int] = {}
-        self._terms: dict[Expression, int] = {}
+        self._terms = array("I", [0])  # their literals
         self._topics: dict[str, int] = {}
         self._leaves = count(UNSCOPED + 1)
         self.fields = {field: next(self._leaves) for field in TITLE_AND_TEXT}
         self.tests: dict[ClassTest, int] = {}
+
+    def enter(self, spelling: Spelling) -> Term:
+        if spelling.field is not None and spelling.field not in self.fields:
+            self.fields[spelling.field] = next(self._leaves)
+        node = UNSCOPED if spelling.field is None else self.fields[spelling.field]
+        for key in spelling.keys:
+            parent, step = node, node << 64 | key
+            if not (node := self._steps.get(step, 0)):
+                node = self._steps[step] = next(self._leaves)
+                self._term_nodes.append(node)
+                self._term_parents.append(parent)
+                self._term_keys.append(key)
+        self._terms.append(node << 1)
+        return len(self._terms) - 1
 
     def define(self, name: str, condition: Expression) -> None:
         self._topics[name] = self.literal(condition)
 
     def literal(self, expression: Expression) -> int:
         match expression:
-            case Term():
-                return self._terms.get(expression) or self._term(expression)
+            case int():
+                return self._terms[expression]
             case Or(operands):
                 return self._any(set(self._literals(operands)))
             case And(operands):
@@ -104,7 +120,7 @@ class GraphBuilder:
         literals = [self.literal(expression) for expression in wanted]
         # What matches by absence has no term to wake it, so every document does.
         for literal in literals:
-            self._append(ALL, [ALWAYS, literal] if literal & 1 else [literal], ())
+            self._append(ALL, *_packed([ALWAYS, literal] if literal & 1 else [literal], ()))
         leaves, operands = next(self._leaves), np.array(self._operands, np.uint32)
         operands[operands >= _FIRST_GATE] -= _FIRST_GATE - 2 * leaves
         size = leaves + len(self._kinds)
@@ -113,7 +129,7 @@ class GraphBuilder:
             operand_starts=np.pad(np.array(self._operand_starts, np.uint32), (leaves, 0)),
             operands=operands,
             number_starts=np.pad(np.array(self._number_starts, np.uint32), (leaves, 0)),
-            numbers=np.array(self._numbers, np.int64),
+            numbers=np.frombuffer(self._numbers, np.int64),
             term_nodes=np.array(self._term_nodes, np.uint32),
             term_parents=np.array(self._term_parents, np.uint32),
             term_keys=np.array(self._term_keys, np.uint64),
@@ -126,26 +142,9 @@ class GraphBuilder:
         return graph
 
     def _literals(self, expressions: Sequence[Expression]) -> list[int]:
-        """Nearly all are terms met before. Loops in C overlap the cache misses of finding those."""
-        found: list[Any] = list(map(self._terms.get, expressions))
-        if all(found):
-            return found
-        return [known or self.literal(each) for known, each in zip(found, expressions, strict=True)]
-
-    def _term(self, term: Term) -> int:
-        if term.field is not None and term.field not in self.fields:
-            self.fields[term.field] = next(self._leaves)
-        node = UNSCOPED if term.field is None else self.fields[term.field]
-        for key in term.keys:
-            step = node << 64 | key
-            if step not in self._steps:
-                self._steps[step] = next(self._leaves)
-                self._term_nodes.append(self._steps[step])
-                self._term_parents.append(node)
-                self._term_keys.append(key)
-            node = self._steps[step]
-        self._terms[term] = node << 1
-        return node << 1
+        """Nearly all are terms, which need no call."""
+        terms = self._terms
+        return [terms[it] if type(it) is int else self.literal(it) for it in expressions]
 
     def _any(self, literals: set[int]) -> int:
         if len(literals) == 1:
@@ -171,10 +170,11 @@ class GraphBuilder:
             if literal & 1:  # w for NOT a is w always, less w for a
                 literal, weight, threshold = literal ^ 1, -weight, threshold - weight
             totals[literal] = totals.get(literal, 0) + weight
-        by_absence = threshold <= 0  # then "sum >= t" is "NOT -sum >= 1 - t"
-        sign, threshold = (-1, 1 - threshold) if by_absence else (1, threshold)
         operands = sorted(totals)
-        return self._gate(SUM, operands, [threshold, *[sign * totals[x] for x in operands]], 1) ^ by_absence
+        numbers = [threshold, *map(totals.__getitem__, operands)]
+        if by_absence := threshold <= 0:  # then "sum >= t" is "NOT -sum >= 1 - t"
+            numbers = [1 - threshold, *map(neg, numbers[1:])]
+        return self._gate(SUM, operands, numbers, 1) ^ by_absence
 
     def _near(self, near: Near) -> int:
         left, right = sorted(sorted(set(self._literals(side))) for side in (near.left, near.right))
@@ -183,20 +183,24 @@ class GraphBuilder:
 
     def _gate(self, kind: int, operands: list[int], numbers: Sequence[int], breadth: float) -> int:
         """The one node of this kind with these operands."""
-        packed = array("I", operands), array("q", numbers)
-        identity = b"%c%b%b" % (kind, packed[0].tobytes(), packed[1].tobytes())
+        packed = _packed(operands, numbers)
+        identity = b"%c%b%b" % (kind, *packed)
         if not (literal := self._shared.get(identity)):
             literal = self._shared[identity] = self._append(kind, *packed)
             self._breadth[literal] = breadth
         return literal
 
-    def _append(self, kind: int, operands: Sequence[int], numbers: Sequence[int]) -> int:
+    def _append(self, kind: int, operands: bytes, numbers: bytes) -> int:
         self._kinds.append(kind)
-        self._operands.extend(operands)
+        self._operands.frombytes(operands)
         self._operand_starts.append(len(self._operands))
-        self._numbers.extend(numbers)
+        self._numbers.frombytes(numbers)
         self._number_starts.append(len(self._numbers))
         return _FIRST_GATE + 2 * (len(self._kinds) - 1)
+
+
+def _packed(operands: Sequence[int], numbers: Sequence[int]) -> tuple[bytes, bytes]:
+    return pack(f"{len(operands)}I", *operands), pack(f"{len(numbers)}q", *numbers)
 
 
 class Dependents(NamedTuple):
