@@ -33,20 +33,22 @@ class Section:
 
 
 def encode(sections: dict[str, Section]) -> bytes:
-    parts: list[bytes] = []
+    parts: list[Buffer] = []
     described: dict[str, Any] = {}
     size = 0
     for name, section in sections.items():
         places = {}
         for key, array in section.arrays.items():
             places[key] = {"dtype": array.dtype.str, "shape": array.shape, "offset": size}
-            parts += [array.tobytes(), bytes(-array.nbytes % _ALIGNMENT)]
+            parts += [np.ravel(array).view(np.uint8).data, bytes(-array.nbytes % _ALIGNMENT)]
             size += array.nbytes + len(parts[-1])
         described[name] = {"values": section.values, "arrays": places}
     header = json.dumps({"format": FORMAT_VERSION, "sections": described}, sort_keys=True).encode()
     header += b" " * (-(_CONTENT + 8 + len(header)) % _ALIGNMENT)
-    content = b"".join([len(header).to_bytes(8, "little"), header, *parts])
-    return _MAGIC + hashlib.sha256(content).digest() + content
+    content, checksum = [len(header).to_bytes(8, "little"), header, *parts], hashlib.sha256()
+    for part in content:  # so that the arrays are copied only once
+        checksum.update(part)
+    return b"".join([_MAGIC, checksum.digest(), *content])
 
 
 def id_of(encoded: Buffer) -> str:

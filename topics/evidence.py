@@ -7,7 +7,6 @@ the matcher itself.
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import msgspec
 
@@ -23,6 +22,7 @@ from classmark.topics.language.expressions import (
     Definition,
     Expression,
     Near,
+    Operands,
     Spelling,
     Term,
     TopicReference,
@@ -115,7 +115,7 @@ class _Explainer:
         wanted = [part for condition in self._conditions.values() for part in walk(condition)]
         graph, forms = builder.finish(wanted), Forms(list(self._parser.speller.forms), rules.outline.language)
         matcher = Matcher(graph, list(builder.fields), list(builder.tests), forms)
-        self._holding = {id(wanted[output]) for output in matcher.match(document, learned).outputs}
+        self._holding = {wanted[output] for output in matcher.match(document, learned).outputs}
         self._occurrences = _occurrences(matcher, document)
 
     def _enter(self, spelling: Spelling) -> Term:
@@ -125,19 +125,23 @@ class _Explainer:
     def _define(self, name: str) -> None:
         if name not in self._conditions:
             definition, needs = msgspec.json.decode(self._rules.definitions[name], type=Definition), Needs()
-            parse = partial(self._parser.parse, needs=needs)
-            condition = definition.combine([*map(parse, definition.when)], [*map(parse, definition.evidence)])
+            condition = definition.combine(
+                self._parse_all(definition.when, needs), self._parse_all(definition.evidence, needs)
+            )
             for reference, _ in needs.references:
                 if isinstance(reference, TopicReference):
                     self._define(reference.name)
             self._conditions[name] = condition
             self._builder.define(name, condition)
 
+    def _parse_all(self, sources: list[str], needs: Needs) -> Operands:
+        return self._parser.parse_all(sources, lambda at: self._parser.parse(sources[at], needs))
+
     def tree(self, expression: Expression, shown: set[str]) -> Evidence:
         """`shown` holds the topics already spelt out, as shared ones could multiply without end."""
         if isinstance(expression, TopicReference):
             return self._topic(expression.name, shown)
-        holds = id(expression) in self._holding
+        holds = expression in self._holding
         below = tuple([self.tree(part, shown) for part in parts(expression)])
         match expression:
             case int():
@@ -162,7 +166,7 @@ class _Explainer:
 
     def _topic(self, name: str, shown: set[str]) -> Evidence:
         condition, outline = self._conditions[name], self._rules.outline
-        holds = id(condition) in self._holding
+        holds = condition in self._holding
         if name in shown:
             return Evidence(f"topic:{name}", holds, note="as above")
         shown.add(name)

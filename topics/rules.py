@@ -73,10 +73,7 @@ class Rules:
             language=file.language,
             ranked=True,
         )
-        definitions = msgspec.json.encode(file.definitions)
-        return cls(
-            outline, graph, np.frombuffer(zlib.compress(definitions, 1), np.uint8), file.class_places()
-        )
+        return cls(outline, graph, np.frombuffer(file.definitions.finish(), np.uint8), file.class_places())
 
     @cached_property
     def matcher(self) -> Matcher:

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 import msgspec
+import numpy as np
+from isal import isal_zlib
+from numpy.typing import NDArray
 
 WEIGHT_UNIT = 1_000_000  # weights are whole millionths, so that 0.1 + 0.7 reaches 0.8
 
@@ -50,10 +53,20 @@ class Near(msgspec.Struct, frozen=True, eq=False):
     gap: int
 
 
+class Operands(msgspec.Struct, frozen=True, eq=False):
+    """Expressions of which nearly all are terms, and so are held as an array."""
+
+    terms: NDArray[np.uint32]
+    others: dict[int, "Expression"]  # by place, where `terms` has 0
+
+    def listed(self) -> tuple["Expression", ...]:
+        return tuple([term or self.others[at] for at, term in enumerate(self.terms.tolist())])
+
+
 class Accrue(msgspec.Struct, frozen=True, eq=False):
     """The weights of the operands that hold add up to the threshold or more."""
 
-    operands: tuple["Expression", ...]
+    operands: Operands
     weights: tuple[int, ...]
     threshold: int
 
@@ -65,8 +78,10 @@ def parts(expression: Expression) -> tuple[Expression, ...]:
     match expression:
         case Not(operand):
             return (operand,)
-        case And(operands) | Or(operands) | Accrue(operands):
+        case And(operands) | Or(operands):
             return operands
+        case Accrue(evidence):
+            return evidence.listed()
         case Near(left, right):
             return left + right
     return ()
@@ -88,12 +103,29 @@ class Definition(msgspec.Struct, frozen=True, array_like=True):
     weights: tuple[int, ...]
     threshold: int
 
-    def combine(self, when: list[Expression], evidence: list[Expression]) -> Expression:
+    def combine(self, when: Operands, evidence: Operands) -> Expression:
         """The topic's condition, given `self.when` and `self.evidence` parsed."""
-        conditions: list[Expression] = [Or(tuple(when))] if len(when) > 1 else list(when)
-        if evidence:
-            conditions.append(Accrue(tuple(evidence), self.weights, self.threshold))
+        conditions: list[Expression] = []
+        if self.when:
+            conditions += [Or(when.listed())] if len(self.when) > 1 else when.listed()
+        if self.evidence:
+            conditions.append(Accrue(evidence, self.weights, self.threshold))
         return And(tuple(conditions)) if len(conditions) > 1 else conditions[0]
+
+
+class PackedDefinitions:
+    """Writes a JSON object of definitions by name, deflating each as it comes so that none is kept."""
+
+    def __init__(self) -> None:
+        self._deflater, self._packed, self._before = isal_zlib.compressobj(1), bytearray(), b"{"
+
+    def add(self, name: str, definition: Definition) -> None:
+        self._packed += self._deflater.compress(self._before + msgspec.json.encode({name: definition})[1:-1])
+        self._before = b","
+
+    def finish(self) -> bytearray:
+        self._packed += self._deflater.compress(b"}") + self._deflater.flush()
+        return self._packed
 
 
 class Topic(msgspec.Struct, frozen=True):

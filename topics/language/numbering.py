@@ -19,14 +19,13 @@ class Numbering:
         self.count = 0  # also the highest number, as they start from 1
         self._table = np.zeros(2, U)  # a hash and then its number, which is 0 in a free slot
 
-    def numbers(self, texts: list[str]) -> list[int]:
+    def numbers(self, texts: list[str]) -> NDArray[np.intp]:
         while len(self._table) < 4 * (self.count + len(texts)):  # so half of the slots stay free
             self._table, old = np.zeros(2 * len(self._table), U), self._table
             _move(old, self._table)
-        batch, found = tuple(texts), np.empty(len(texts), U)
+        batch, found = tuple(texts), np.empty(len(texts), np.intp)
         self.count = _number(id(batch), found, self._table, self.count)
-        numbers: list[int] = found.tolist()
-        return numbers
+        return found
 
 
 @inline
@@ -44,7 +43,7 @@ def _slot(table: NDArray[U], hashed: U) -> U:
 
 
 @kernel
-def _number(batch: int, found: NDArray[U], table: NDArray[U], count: int) -> int:
+def _number(batch: int, found: NDArray[np.intp], table: NDArray[U], count: int) -> int:
     for index in range(len(found)):
         text = text_at(batch, index)
         hashed = U(text[1])
@@ -52,7 +51,8 @@ def _number(batch: int, found: NDArray[U], table: NDArray[U], count: int) -> int
             hashed = mix(hashed, U(character_at(text, position)) << U(32))
         found[index] = hashed
         prefetch(table, _home(table, hashed))
-    for index, hashed in enumerate(found):
+    for index in range(len(found)):
+        hashed = U(found[index])
         slot = _slot(table, hashed)
         if not table[slot + U(1)]:
             count += 1

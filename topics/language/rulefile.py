@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from decimal import Decimal
-from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -15,6 +14,8 @@ from classmark.topics.language.expressions import (
     ClassTest,
     Definition,
     Expression,
+    Operands,
+    PackedDefinitions,
     Topic,
     TopicReference,
 )
@@ -27,7 +28,8 @@ from classmark.topics.language.syntax import (
     offset_of,
     with_plain_signs,
 )
-from classmark.topics.language.yaml_reader import COMMAS, Text, YamlReader
+from classmark.topics.language.yaml_events import Text
+from classmark.topics.language.yaml_reader import COMMAS, YamlReader
 
 MAX_NAME = 256
 NUMBER = re.compile(r"[+-]?(\d{1,6}(\.\d*)?|\.\d+)([eE]-\d{1,2})?")
@@ -56,11 +58,12 @@ class RuleFile:
     ) -> None:
         self._yaml, self._parser, self._define = YamlReader(source, name), parser, define
         self.topics: dict[str, Topic] = {}
-        self.definitions: dict[str, msgspec.Raw] = {}  # as JSON, which is far smaller than its strings
+        self.definitions = PackedDefinitions()
         self._uses: dict[str, list[Mention]] = {}
         self._waiting: dict[str, Expression] = {}  # for a topic that comes later
         self._depths: dict[str, int] = {}
         self._classes: dict[str, Mention] = {}
+        self._millionths: dict[str, int] = {}
         self.language = "english"
         for key in self._yaml.keys('"topics:", and under it lines like "hotels: hotel OR lodge"'):
             if key.value == "topics":
@@ -99,7 +102,7 @@ class RuleFile:
         condition = definition.combine(
             self._parse_all(name, when, definition.when), self._parse_all(name, evidence, definition.evidence)
         )
-        self.definitions[name] = msgspec.Raw(msgspec.json.encode(definition))
+        self.definitions.add(name, definition)
         if all(use.name in self.topics and use.name not in self._waiting for use in self._uses[name]):
             self._define(name, condition)
         else:
@@ -134,12 +137,14 @@ class RuleFile:
                 self._classes.setdefault(text.value, Mention(text.value, text))
                 yield text.value
 
-    def _numbers(self, texts: list[Text]) -> list[int | None]:
-        numbers = list(map(_millionths, [text.value for text in texts]))
-        if None in numbers:
-            text = texts[numbers.index(None)]
+    def _numbers(self, texts: list[Text]) -> list[int]:
+        known = self._millionths
+        return [known.get(text.value) or self._number(text) for text in texts]
+
+    def _number(self, text: Text) -> int:
+        if not NUMBER.fullmatch(text.value):
             raise self._yaml.error(text, f"expected a number under a million, like 0.5, not {text.value}.")
-        return numbers
+        return self._millionths.setdefault(text.value, round(Decimal(text.value) * WEIGHT_UNIT))
 
     def _choice(self, choices: Collection[str]) -> str:
         expected = f"one of {', '.join(choices)}"
@@ -148,9 +153,8 @@ class RuleFile:
             raise self._yaml.error(text, f"expected {expected}.")
         return text.value.lower()
 
-    def _parse_all(self, topic: str, texts: Sequence[Text], sources: list[str]) -> list[Expression]:
-        known = self._parser.known(sources) if sources else []
-        return [term or self._parse(topic, texts[at], sources[at]) for at, term in enumerate(known)]
+    def _parse_all(self, topic: str, texts: Sequence[Text], sources: list[str]) -> Operands:
+        return self._parser.parse_all(sources, lambda at: self._parse(topic, texts[at], sources[at]))
 
     def _parse(self, topic: str, text: Text, source: str) -> Expression:
         needs = Needs()
@@ -192,11 +196,6 @@ class RuleFile:
 
     def _where(self, at: Mention) -> str:
         return self._yaml.where(at.text, None if at.token is None else offset_of(at.token, at.text.value))
-
-
-@lru_cache(maxsize=4096)
-def _millionths(written: str) -> int | None:
-    return round(Decimal(written) * WEIGHT_UNIT) if NUMBER.fullmatch(written) else None
 
 
 def _as_seen(texts: Sequence[Text]) -> list[str]:

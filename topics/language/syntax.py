@@ -8,19 +8,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
 
+import numpy as np
+from numpy.typing import NDArray
+
 from classmark.topics.language.expressions import (
     And,
     ClassTest,
     Expression,
     Near,
     Not,
+    Operands,
     Or,
     Spelling,
     Term,
     TopicReference,
 )
 from classmark.topics.language.numbering import Numbering
-from classmark.topics.language.spelling import Speller, SpellingError
+from classmark.topics.language.spelling import PHRASE, Speller, SpellingError
 from classmark.topics.language.yaml_reader import COMMAS
 
 MAX_DEPTH = 100
@@ -33,6 +37,7 @@ NAME = re.compile(r'(?:"([^"]+)"|([^"<>=]+))(?:([<>]=?)(\d+\.?\d*|\.\d+))?')
 NEAR = re.compile(r"NEAR(?:/([0-9]{1,9}))?")
 TYPOGRAPHY = str.maketrans("“”„（）", '"""()')  # as word processors and input methods type them
 END = ""
+_NONE = Operands(np.zeros(0, np.uint32), {})
 # Input methods type the signs in full width too. Dropped as punctuation, these would change a rule unseen.
 # Others are left alone, so that 注意：安全, iPhone：评测 and 为什么？ are phrases.
 _PLAIN = str.maketrans(f"؛；｜＆＊～－＋！／：{COMMAS}", ";;|&*~-+!/:" + "," * len(COMMAS))
@@ -90,24 +95,39 @@ class Parser:
         self._at = 0
         self._needs = Needs()
 
-    def known(self, sources: list[str]) -> list[Term]:
-        """An expression that is just a term met before needs no parsing. The others get 0."""
-        unscoped = self._unscoped
-        return [unscoped[number] for number in self._number(sources)]
+    def parse_all(self, sources: list[str], parse: Callable[[int], Expression]) -> Operands:
+        """A term met before, or a phrase alone, needs no parsing. `parse` gets the place of each other."""
+        if not sources:
+            return _NONE
+        numbers = self._number(sources)
+        terms, others = np.frombuffer(self._unscoped, np.uint32).take(numbers), {}
+        for at in np.logical_not(terms).nonzero()[0].tolist():
+            if term := self._phrase(_typed(sources[at])):
+                terms[at] = self._unscoped[numbers[at]] = term
+            else:
+                others[at] = parse(at)
+        return Operands(terms, others)
 
     def parse(self, source: str, needs: Needs) -> Expression:
         self._tokens = [*TOKEN.findall(_typed(source)), END]
-        self._numbers, self._at, self._needs = self._number(self._tokens), 0, needs
+        self._numbers, self._at, self._needs = self._number(self._tokens).tolist(), 0, needs
         expression = self._alternatives(None, 0)
         if self._tokens[self._at] != END:
             raise self._unexpected()
         return expression
 
-    def _number(self, tokens: list[str]) -> list[int]:
+    def _number(self, tokens: list[str]) -> NDArray[np.intp]:
         numbers = self._numbering.numbers(tokens)
         while len(self._unscoped) <= self._numbering.count:
             self._unscoped.append(0)
         return numbers
+
+    def _phrase(self, source: str) -> Term:
+        """0 for anything but a sound phrase. Parsing then says what is wrong, and where."""
+        try:
+            return self._term(source, None, None) if PHRASE.fullmatch(source) else 0
+        except ExpressionError:
+            return 0
 
     def _alternatives(self, scope: str | None, depth: int) -> Expression:
         tokens, numbers, known = self._tokens, self._numbers, self._terms[scope]

@@ -7,11 +7,13 @@ No value is given a type, so `no`, `007` and `1.10` stay as written, and no tree
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import yaml
+from msgspec.structs import astuple, replace
 
 from classmark.engine.errors import ClassmarkError
+from classmark.topics.language.yaml_events import Text, events
 
 LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 QUOTING = """Check the indentation, and wrap a rule that has quotes in single quotes: '"a b" AND c'."""
@@ -22,15 +24,15 @@ _ITEM = re.compile(rf'(?![\s{COMMAS}])(?:["“„][^"“”„]*+["“”]|[^{CO
 _COMMA = re.compile(f"[{COMMAS}]")
 
 
-Text: TypeAlias = yaml.ScalarEvent  # `.value`, and in `.style` the quote or block sign that YAML took off
-
-
-class _Item(yaml.ScalarEvent):
+class _Item(Text):
     """A part of what YAML read as one text."""
 
-    def __init__(self, whole: Text, found: re.Match[str]) -> None:
-        super().__init__(None, None, whole.implicit, found[0].rstrip(), whole.start_mark, style=whole.style)
-        self.whole, self.offset = whole, found.start()
+    whole: Text
+    offset: int
+
+    @classmethod
+    def of(cls, whole: Text, found: re.Match[str]) -> Text:
+        return cls(*astuple(replace(whole, value=found[0].rstrip())), whole, found.start())
 
 
 class YamlReader:
@@ -38,7 +40,7 @@ class YamlReader:
         # Web pages and input methods have spaces of their own, which YAML would take for part of a word.
         source = source.removeprefix("\ufeff").replace("\xa0", " ").replace("\u3000", " ")
         self._source, self._name = source, name
-        self._events: Iterator[Any] = iter(yaml.CBaseLoader(_encoded(source)).get_event, None)
+        self._events = events(_encoded(source))
         self._event: Any = None
         self._at_text = False
         for _ in ("the stream's start", "the document's start", "its content"):
@@ -97,7 +99,7 @@ class YamlReader:
         if not isinstance(self._event, yaml.StreamEndEvent):
             raise self.error(self._event, "a rule file is one YAML document. Remove this ---.")
 
-    def error(self, event: yaml.Event, problem: str) -> ClassmarkError:
+    def error(self, event: yaml.Event | Text, problem: str) -> ClassmarkError:
         if isinstance(event, yaml.AliasEvent):
             problem = "a rule cannot start with *, and aliases are not read. To share a rule, use topic:name."
         return ClassmarkError(f"{self._name_place(*_start(event))}: {problem}")
@@ -128,14 +130,13 @@ class YamlReader:
     def _advance(self, texts: list[Text] | None = None) -> None:
         """With `texts`, go on past all that follow, and add them to it. Large files are mostly such runs."""
         try:
-            event = self._event  # which stays at the end of the stream
             for event in self._events:
                 at_text = type(event) is Text and not event.anchor and not event.tag and event.value.strip()
                 if texts is None or not at_text:
                     self._at_text = bool(at_text)
                     break
                 texts.append(event)
-            self._event = event
+            self._event = event or self._event
         except yaml.MarkedYAMLError as error:
             # A quote left open is noticed only at the end of the file: name where it opened.
             opened = (error.context or "").startswith("while scanning")
@@ -165,13 +166,13 @@ def _items(text: Text) -> list[Text]:
     """In brackets, any script's comma parts the items, unless it is quoted."""
     if text.style or text.value.isascii() or not _COMMA.search(text.value):
         return [text]
-    return [_Item(text, found) for found in _ITEM.finditer(text.value)] or [text]
+    return [_Item.of(text, found) for found in _ITEM.finditer(text.value)] or [text]
 
 
 def _encoded(source: str) -> bytes:
     return source.encode(errors="surrogatepass")  # for the parser to refuse, with its place
 
 
-def _start(event: yaml.Event) -> tuple[int, int]:
+def _start(event: yaml.Event | Text) -> tuple[int, int]:
     mark = event.start_mark
     return (mark.line, mark.column) if mark else (0, 0)

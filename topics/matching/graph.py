@@ -11,12 +11,13 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from itertools import count
-from operator import neg, or_
+from operator import or_
 from struct import pack
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_128_digest
 
 from classmark.engine.arrays import empty, handle_on, zeros
 from classmark.engine.compiled import allocating, inline, kernel
@@ -27,6 +28,7 @@ from classmark.topics.language.expressions import (
     Expression,
     Near,
     Not,
+    Operands,
     Or,
     Spelling,
     Term,
@@ -107,8 +109,8 @@ class GraphBuilder:
                 return self.literal(operand) ^ 1
             case TopicReference(name):
                 return self._topics[name]
-            case Accrue(operands, weights, threshold):
-                return self._sum(self._literals(operands), weights, threshold)
+            case Accrue(evidence, weights, threshold):
+                return self._sum(evidence, weights, threshold)
             case Near():
                 return self._near(expression)
             case ClassTest():
@@ -120,9 +122,9 @@ class GraphBuilder:
         literals = [self.literal(expression) for expression in wanted]
         # What matches by absence has no term to wake it, so every document does.
         for literal in literals:
-            self._append(ALL, *_packed([ALWAYS, literal] if literal & 1 else [literal], ()))
-        leaves, operands = next(self._leaves), np.array(self._operands, np.uint32)
-        operands[operands >= _FIRST_GATE] -= _FIRST_GATE - 2 * leaves
+            self._append(ALL, _packed([ALWAYS, literal] if literal & 1 else [literal]), b"")
+        leaves, operands = next(self._leaves), np.frombuffer(self._operands, np.uint32)
+        operands[np.flatnonzero(operands >= _FIRST_GATE)] -= _FIRST_GATE - 2 * leaves
         size = leaves + len(self._kinds)
         graph = Graph(
             kinds=np.pad(np.array(self._kinds, np.uint8), (leaves, 0)),
@@ -153,7 +155,8 @@ class GraphBuilder:
             return self._all({literal ^ 1 for literal in literals}) ^ 1
         operands = sorted(literals)
         leaves = bisect_left(operands, _FIRST_GATE)
-        return self._gate(ANY, operands, (), leaves + sum(map(self._breadth.__getitem__, operands[leaves:])))
+        breadth = leaves + sum(map(self._breadth.__getitem__, operands[leaves:]))
+        return self._gate(ANY, _packed(operands), b"", breadth)
 
     def _all(self, literals: set[int]) -> int:
         if len(literals) == 1:
@@ -162,31 +165,30 @@ class GraphBuilder:
         if not present:  # NOT a AND NOT b is NOT (a OR b)
             return self._any({literal ^ 1 for literal in literals}) ^ 1
         breadth, rarest = min(present)
-        return self._gate(ALL, [rarest, *sorted(literals - {rarest})], (), breadth / 2)
+        return self._gate(ALL, _packed([rarest, *sorted(literals - {rarest})]), b"", breadth / 2)
 
-    def _sum(self, literals: list[int], weights: Sequence[int], threshold: int) -> int:
-        totals: dict[int, int] = {}
-        for literal, weight in zip(literals, weights, strict=True):
-            if literal & 1:  # w for NOT a is w always, less w for a
-                literal, weight, threshold = literal ^ 1, -weight, threshold - weight
-            totals[literal] = totals.get(literal, 0) + weight
-        operands = sorted(totals)
-        numbers = [threshold, *map(totals.__getitem__, operands)]
-        if by_absence := threshold <= 0:  # then "sum >= t" is "NOT -sum >= 1 - t"
-            numbers = [1 - threshold, *map(neg, numbers[1:])]
-        return self._gate(SUM, operands, numbers, 1) ^ by_absence
+    def _sum(self, evidence: Operands, weights: Sequence[int], threshold: int) -> int:
+        literals = np.frombuffer(self._terms, np.uint32).take(evidence.terms)
+        for at, expression in evidence.others.items():
+            literals[at] = self.literal(expression)
+        given = np.frombuffer(pack(f"{len(weights)}q", *weights), np.int64)
+        operands, numbers = _weighed(literals, literals.argsort(), given, threshold)
+        if by_absence := int(numbers[0]) <= 0:  # then "sum >= t" is "NOT -sum >= 1 - t"
+            numbers = -numbers
+            numbers[0] += 1
+        return self._gate(SUM, operands.tobytes(), numbers.tobytes(), 1) ^ by_absence
 
     def _near(self, near: Near) -> int:
         left, right = sorted(sorted(set(self._literals(side))) for side in (near.left, near.right))
         both = self._all({self._any(set(left)), self._any(set(right))})
-        return self._gate(NEAR, [both, *left, *right], [near.gap, len(left)], self._breadth.get(both, 1) / 2)
+        operands, numbers = _packed([both, *left, *right]), pack("2q", near.gap, len(left))
+        return self._gate(NEAR, operands, numbers, self._breadth.get(both, 1) / 2)
 
-    def _gate(self, kind: int, operands: list[int], numbers: Sequence[int], breadth: float) -> int:
+    def _gate(self, kind: int, operands: bytes, numbers: bytes, breadth: float) -> int:
         """The one node of this kind with these operands."""
-        packed = _packed(operands, numbers)
-        identity = b"%c%b%b" % (kind, *packed)
+        identity = xxh3_128_digest(b"%c%b%b" % (kind, operands, numbers))
         if not (literal := self._shared.get(identity)):
-            literal = self._shared[identity] = self._append(kind, *packed)
+            literal = self._shared[identity] = self._append(kind, operands, numbers)
             self._breadth[literal] = breadth
         return literal
 
@@ -199,8 +201,26 @@ class GraphBuilder:
         return _FIRST_GATE + 2 * (len(self._kinds) - 1)
 
 
-def _packed(operands: Sequence[int], numbers: Sequence[int]) -> tuple[bytes, bytes]:
-    return pack(f"{len(operands)}I", *operands), pack(f"{len(numbers)}q", *numbers)
+def _packed(literals: Sequence[int]) -> bytes:
+    return pack(f"{len(literals)}I", *literals)
+
+
+@kernel
+def _weighed(
+    literals: NDArray[np.uint32], order: NDArray[np.intp], weights: NDArray[np.int64], threshold: int
+) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+    """A sum's operands, in order, each once and none negated, and its numbers."""
+    operands, numbers, count = empty(len(order), np.uint32), zeros(len(order) + 1, np.int64), 0
+    for index in order:
+        literal, weight = literals[index] & ~1, weights[index]
+        if literals[index] & 1:  # w for NOT a is w always, less w for a
+            weight, threshold = -weight, threshold - weight
+        if not count or operands[count - 1] != literal:
+            operands[count] = literal
+            count += 1
+        numbers[count] += weight
+    numbers[0] = threshold
+    return operands[:count], numbers[: count + 1]
 
 
 class Dependents(NamedTuple):
