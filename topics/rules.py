@@ -1,6 +1,5 @@
 """A rule file, compiled."""
 
-import zlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -16,6 +15,7 @@ from classmark.engine.compiler import collector_paused
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.modelfile import Section
 from classmark.topics.language.expressions import ClassTest, Definition, TopicReference
+from classmark.topics.language.packing import unpack_definitions
 from classmark.topics.language.rulefile import RuleFile
 from classmark.topics.language.spelling import Forms
 from classmark.topics.language.syntax import Parser
@@ -73,7 +73,7 @@ class Rules:
             language=file.language,
             ranked=True,
         )
-        return cls(outline, graph, np.frombuffer(file.definitions.finish(), np.uint8), file.class_places())
+        return cls(outline, graph, file.definitions.finish(), file.class_places())
 
     @cached_property
     def matcher(self) -> Matcher:
@@ -83,7 +83,7 @@ class Rules:
     @cached_property
     def definitions(self) -> dict[str, msgspec.Raw]:
         """Each topic's `Definition`, left as JSON until it is needed."""
-        return msgspec.json.decode(zlib.decompress(self.packed_definitions.data), type=dict[str, msgspec.Raw])
+        return unpack_definitions(self.packed_definitions)
 
     @cached_property
     def names(self) -> NDArray[np.object_]:

@@ -5,7 +5,6 @@ from typing import TypeAlias
 
 import msgspec
 import numpy as np
-from isal import isal_zlib
 from numpy.typing import NDArray
 
 WEIGHT_UNIT = 1_000_000  # weights are whole millionths, so that 0.1 + 0.7 reaches 0.8
@@ -111,21 +110,6 @@ class Definition(msgspec.Struct, frozen=True, array_like=True):
         if self.evidence:
             conditions.append(Accrue(evidence, self.weights, self.threshold))
         return And(tuple(conditions)) if len(conditions) > 1 else conditions[0]
-
-
-class PackedDefinitions:
-    """Writes a JSON object of definitions by name, deflating each as it comes so that none is kept."""
-
-    def __init__(self) -> None:
-        self._deflater, self._packed, self._before = isal_zlib.compressobj(1), bytearray(), b"{"
-
-    def add(self, name: str, definition: Definition) -> None:
-        self._packed += self._deflater.compress(self._before + msgspec.json.encode({name: definition})[1:-1])
-        self._before = b","
-
-    def finish(self) -> bytearray:
-        self._packed += self._deflater.compress(b"}") + self._deflater.flush()
-        return self._packed
 
 
 class Topic(msgspec.Struct, frozen=True):

@@ -15,10 +15,10 @@ from classmark.topics.language.expressions import (
     Definition,
     Expression,
     Operands,
-    PackedDefinitions,
     Topic,
     TopicReference,
 )
+from classmark.topics.language.packing import DefinitionPacker
 from classmark.topics.language.spelling import LANGUAGES
 from classmark.topics.language.syntax import (
     MAX_DEPTH,
@@ -58,7 +58,7 @@ class RuleFile:
     ) -> None:
         self._yaml, self._parser, self._define = YamlReader(source, name), parser, define
         self.topics: dict[str, Topic] = {}
-        self.definitions = PackedDefinitions()
+        self.definitions = DefinitionPacker()
         self._uses: dict[str, list[Mention]] = {}
         self._waiting: dict[str, Expression] = {}  # for a topic that comes later
         self._depths: dict[str, int] = {}
@@ -77,7 +77,8 @@ class RuleFile:
         self._yaml.finish()
         if not self.topics:
             raise ClassmarkError(f'{name} has no topics. Add one under "topics:".')
-        for topic_name in self._dependencies_first():
+        for topic_name in self._dependencies_first() if self._waiting else self.topics:
+            self._check_uses(topic_name)
             if topic_name in self._waiting:
                 define(topic_name, self._waiting.pop(topic_name))
 
@@ -174,22 +175,22 @@ class RuleFile:
     def _dependencies_first(self) -> list[str]:
         uses = {name: [use.name for use in mentions] for name, mentions in self._uses.items()}
         try:
-            order = list(TopologicalSorter(uses).static_order())
+            return list(TopologicalSorter(uses).static_order())
         except CycleError as error:
             cycle = error.args[1][::-1]
             closing = next(use for use in self._uses[cycle[0]] if use.name == cycle[1])
             path = " -> ".join(cycle[:10]) + " …" * (len(cycle) > 10)
             raise self._error(closing, f"these topics form a cycle: {path}. Remove one reference.") from None
-        for name in order:
-            own = self._depths.get(name, 0)
-            for use in self._uses.get(name, ()):
-                if use.name not in self.topics:
-                    raise self._error(use, f'unknown topic "{use.name}". Define it, or fix its spelling.')
-                self._depths[name] = max(self._depths[name], own + 1 + self._depths[use.name])
-                if self._depths[name] > MAX_DEPTH:
-                    problem = f"rules nest at most {MAX_DEPTH} levels deep, counting the topics they use."
-                    raise self._error(use, problem)
-        return order
+
+    def _check_uses(self, name: str) -> None:
+        own = self._depths.get(name, 0)
+        for use in self._uses.get(name, ()):
+            if use.name not in self.topics:
+                raise self._error(use, f'unknown topic "{use.name}". Define it, or fix its spelling.')
+            self._depths[name] = max(self._depths[name], own + 1 + self._depths[use.name])
+            if self._depths[name] > MAX_DEPTH:
+                problem = f"rules nest at most {MAX_DEPTH} levels deep, counting the topics they use."
+                raise self._error(use, problem)
 
     def _error(self, at: Mention, problem: str) -> ClassmarkError:
         return ClassmarkError(f"{self._where(at)}: {problem}")

@@ -31,7 +31,8 @@ MAX_DEPTH = 100
 MAX_GAP = 1000
 DEFAULT_GAP = 10
 
-TOKEN = re.compile(r'\s*+((?:[^\s()"]++|"[^"]*+")++|[()"])')
+# The first alternative adds nothing, but is the quickest way to find most tokens.
+TOKEN = re.compile(r'\s*+([0-9A-Za-z]++(?= )|(?:[^\s()"]++|"[^"]*+")++|[()"])')
 PREFIX = re.compile(r'(?:"([^"]+)"|([^":]+)):(.*)', re.DOTALL)
 NAME = re.compile(r'(?:"([^"]+)"|([^"<>=]+))(?:([<>]=?)(\d+\.?\d*|\.\d+))?')
 NEAR = re.compile(r"NEAR(?:/([0-9]{1,9}))?")

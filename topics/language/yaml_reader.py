@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import yaml
-from msgspec.structs import astuple, replace
+from msgspec.structs import asdict
 
 from classmark.engine.errors import ClassmarkError
 from classmark.topics.language.yaml_events import Text, events
@@ -32,7 +32,7 @@ class _Item(Text):
 
     @classmethod
     def of(cls, whole: Text, found: re.Match[str]) -> Text:
-        return cls(*astuple(replace(whole, value=found[0].rstrip())), whole, found.start())
+        return cls(**asdict(whole) | {"value": found[0].rstrip()}, whole=whole, offset=found.start())
 
 
 class YamlReader:
@@ -131,9 +131,11 @@ class YamlReader:
         """With `texts`, go on past all that follow, and add them to it. Large files are mostly such runs."""
         try:
             for event in self._events:
-                at_text = type(event) is Text and not event.anchor and not event.tag and event.value.strip()
-                if texts is None or not at_text:
-                    self._at_text = bool(at_text)
+                if type(event) is not Text or event.anchor or event.tag or not event.value.strip():
+                    self._at_text = False
+                    break
+                if texts is None:
+                    self._at_text = True
                     break
                 texts.append(event)
             self._event = event or self._event

@@ -49,6 +49,9 @@ def model_of(source):
         ("t: {when: x, veto: §sport}", 'unknown class "sport"'),
         ("t: a\n  §t: b", "already on line 2"),
         ("t: {evidence: {a: 1, §a: 2}}", "already on line 2"),
+        ("t: {evidence: {'\"a b\"': 1, '§\"a* *\"': 2}}", "end of a word"),
+        ("t: {evidence: {a: 1, §&b c: 2}}", "NOT to negate"),
+        ("t: a §b\n  u: 'open", "expected AND"),
         ("t: {evidence: {a: §high}}", "expected a number"),
         ("t: {evidence: {a: §.nan}}", "expected a number"),
         ("t: {when: a, §treshold: 2}", "unknown setting"),
@@ -124,6 +127,19 @@ def test_a_list_of_evidence_counts_its_rules_and_when_guards_it():
 def test_a_hidden_topic_may_be_used_before_its_definition_and_is_never_listed():
     model = model_of('topics:\n  t: topic:"a part" AND b\n  a part: {when: a, hidden: yes}\n')
     assert model.match(["a b", "a"]) == [["t"], []]
+
+
+def test_a_large_file_keeps_its_terms_apart_and_its_definitions_whole():
+    lines = (f"  t{n}: {{evidence: {{'\"w{n % 50} w{n // 50}\"{' ' * 99}': 1}}}}\n" for n in range(2500))
+    model = model_of("topics:\n" + "".join(lines))
+    assert model.match(["w7 w49", "w49 w7"]) == [["t2457"], ["t399"]]
+    assert list(model.rules.definitions) == [f"t{n}" for n in range(2500)]
+
+
+def test_pyyaml_is_left_as_it_was_found():
+    with pytest.raises(ClassmarkError):
+        model_of("topics: {t: 'open")
+    assert yaml.ScalarEvent in map(type, yaml.parse("a", yaml.CBaseLoader))
 
 
 def chain(length):
