@@ -1,8 +1,8 @@
 """libyaml's events, with lighter ones for texts.
 
 PyYAML's C module makes each text's event by a class written in Python, which takes a third of its time. It
-has no setting for that class, so ours stands in for it while a batch is read. Only `yaml.parse` and `yaml.emit`,
-with the C classes and in another thread, could meet it.
+has no setting for that class, so ours stands in for it while a batch is read. Only `yaml.parse` and
+`yaml.emit`, with the C classes and in another thread, could meet it.
 """
 
 from collections.abc import Callable, Iterator

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import yaml
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from classmark.engine.errors import ClassmarkError
 from classmark.topics.language.yaml_events import Text, events
@@ -32,7 +32,8 @@ class _Item(Text):
 
     @classmethod
     def of(cls, whole: Text, found: re.Match[str]) -> Text:
-        return cls(**asdict(whole) | {"value": found[0].rstrip()}, whole=whole, offset=found.start())
+        part = replace(whole, value=found[0].rstrip())
+        return cls(**asdict(part), whole=whole, offset=found.start())
 
 
 class YamlReader:
