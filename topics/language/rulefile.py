@@ -1,10 +1,8 @@
 """Reads a rule file into checked topics. Every error names a line and a column."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
 from decimal import Decimal
-from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -16,10 +14,12 @@ from classmark.topics.language.expressions import (
     ClassTest,
     Definition,
     Expression,
+    Operands,
     Topic,
     TopicReference,
 )
-from classmark.topics.language.spelling import LANGUAGES, Speller
+from classmark.topics.language.packing import DefinitionPacker
+from classmark.topics.language.spelling import LANGUAGES
 from classmark.topics.language.syntax import (
     MAX_DEPTH,
     ExpressionError,
@@ -28,7 +28,8 @@ from classmark.topics.language.syntax import (
     offset_of,
     with_plain_signs,
 )
-from classmark.topics.language.yaml_reader import COMMAS, Text, YamlReader
+from classmark.topics.language.yaml_events import Text
+from classmark.topics.language.yaml_reader import COMMAS, YamlReader
 
 MAX_NAME = 256
 NUMBER = re.compile(r"[+-]?(\d{1,6}(\.\d*)?|\.\d+)([eE]-\d{1,2})?")
@@ -38,8 +39,7 @@ YES, NO = ("true", "yes", "on"), ("false", "no", "off")
 SETTINGS = "when, evidence, threshold, hidden, force and veto"
 
 
-@dataclass(frozen=True, slots=True)
-class Mention:
+class Mention(msgspec.Struct, frozen=True):
     """A place where a rule names a topic or a learned class."""
 
     name: str
@@ -48,15 +48,22 @@ class Mention:
 
 
 class RuleFile:
-    def __init__(self, source: str, name: str) -> None:
-        self._yaml = YamlReader(source, name)
-        self.speller = Speller()
-        self._parser = Parser(self.speller)
+    """Hands each topic's condition to `define`, after those of the topics that it uses.
+
+    Most go as soon as they are read, so their trees are not kept.
+    """
+
+    def __init__(
+        self, source: str, name: str, parser: Parser, define: Callable[[str, Expression], None]
+    ) -> None:
+        self._yaml, self._parser, self._define = YamlReader(source, name), parser, define
         self.topics: dict[str, Topic] = {}
-        self.definitions: dict[str, msgspec.Raw] = {}  # as JSON, which is far smaller than its strings
+        self.definitions = DefinitionPacker()
         self._uses: dict[str, list[Mention]] = {}
+        self._waiting: dict[str, Expression] = {}  # for a topic that comes later
         self._depths: dict[str, int] = {}
         self._classes: dict[str, Mention] = {}
+        self._millionths: dict[str, int] = {}
         self.language = "english"
         for key in self._yaml.keys('"topics:", and under it lines like "hotels: hotel OR lodge"'):
             if key.value == "topics":
@@ -70,7 +77,10 @@ class RuleFile:
         self._yaml.finish()
         if not self.topics:
             raise ClassmarkError(f'{name} has no topics. Add one under "topics:".')
-        self.order = self._dependencies_first()
+        for topic_name in self._dependencies_first() if self._waiting else self.topics:
+            self._check_uses(topic_name)
+            if topic_name in self._waiting:
+                define(topic_name, self._waiting.pop(topic_name))
 
     def class_places(self) -> dict[str, str]:
         """Where each class is first named. Whether it exists is known only once there is a model."""
@@ -84,17 +94,21 @@ class RuleFile:
         given: dict[str, Any] = (
             dict(self._settings(name)) if self._yaml.at_mapping else {"when": self._yaml.texts("a rule")}
         )
-        when, evidence = given.pop("when", []), given.pop("evidence", {})
+        when, (evidence, weights) = given.pop("when", []), given.pop("evidence", ([], []))
         if not evidence and (not when or "threshold" in given):
             missing = "evidence for its threshold" if when else '"when" or "evidence"'
             raise self._yaml.error(key, f'topic "{name}" needs {missing}.')
-        weights, threshold = tuple(evidence.values()), given.pop("threshold", WEIGHT_UNIT)
-        definition = Definition(_as_seen(when), _as_seen(evidence), weights, threshold)
+        threshold = given.pop("threshold", WEIGHT_UNIT)
+        definition = Definition(_as_seen(when), _as_seen(evidence), tuple(weights), threshold)
         condition = definition.combine(
             self._parse_all(name, when, definition.when), self._parse_all(name, evidence, definition.evidence)
         )
-        self.definitions[name] = msgspec.Raw(msgspec.json.encode(definition))
-        return Topic(name, condition, **given)
+        self.definitions.add(name, definition)
+        if all(use.name in self.topics and use.name not in self._waiting for use in self._uses[name]):
+            self._define(name, condition)
+        else:
+            self._waiting[name] = condition
+        return Topic(name, **given)
 
     def _settings(self, name: str) -> Iterator[tuple[str, object]]:
         for key in self._yaml.keys(SETTINGS):
@@ -103,9 +117,10 @@ class RuleFile:
                     yield "when", self._yaml.texts("a rule")
                 case "evidence" if self._yaml.at_mapping:
                     rules, weights = self._yaml.pairs("rule: weight", "a number")
-                    yield "evidence", dict(zip(rules, self._numbers(weights), strict=True))
+                    yield "evidence", (rules, self._numbers(weights))
                 case "evidence":
-                    yield "evidence", dict.fromkeys(self._yaml.texts("rules with weights"), WEIGHT_UNIT)
+                    rules = self._yaml.texts("rules with weights")
+                    yield "evidence", (rules, [WEIGHT_UNIT] * len(rules))
                 case "threshold":
                     yield "threshold", self._numbers([self._yaml.text("a number")])[0]
                 case "hidden":
@@ -123,12 +138,14 @@ class RuleFile:
                 self._classes.setdefault(text.value, Mention(text.value, text))
                 yield text.value
 
-    def _numbers(self, texts: list[Text]) -> list[int | None]:
-        numbers = [_millionths(text.value) for text in texts]
-        if None in numbers:
-            text = texts[numbers.index(None)]
+    def _numbers(self, texts: list[Text]) -> list[int]:
+        known = self._millionths
+        return [known.get(text.value) or self._number(text) for text in texts]
+
+    def _number(self, text: Text) -> int:
+        if not NUMBER.fullmatch(text.value):
             raise self._yaml.error(text, f"expected a number under a million, like 0.5, not {text.value}.")
-        return numbers
+        return self._millionths.setdefault(text.value, round(Decimal(text.value) * WEIGHT_UNIT))
 
     def _choice(self, choices: Collection[str]) -> str:
         expected = f"one of {', '.join(choices)}"
@@ -137,9 +154,8 @@ class RuleFile:
             raise self._yaml.error(text, f"expected {expected}.")
         return text.value.lower()
 
-    def _parse_all(self, topic: str, texts: Iterable[Text], sources: Iterable[str]) -> list[Expression]:
-        known, pairs = self._parser.known_terms, zip(texts, sources, strict=True)
-        return [known.get(source) or self._parse(topic, text, source) for text, source in pairs]
+    def _parse_all(self, topic: str, texts: Sequence[Text], sources: list[str]) -> Operands:
+        return self._parser.parse_all(sources, lambda at: self._parse(topic, texts[at], sources[at]))
 
     def _parse(self, topic: str, text: Text, source: str) -> Expression:
         needs = Needs()
@@ -159,22 +175,22 @@ class RuleFile:
     def _dependencies_first(self) -> list[str]:
         uses = {name: [use.name for use in mentions] for name, mentions in self._uses.items()}
         try:
-            order = list(TopologicalSorter(uses).static_order())
+            return list(TopologicalSorter(uses).static_order())
         except CycleError as error:
             cycle = error.args[1][::-1]
             closing = next(use for use in self._uses[cycle[0]] if use.name == cycle[1])
             path = " -> ".join(cycle[:10]) + " …" * (len(cycle) > 10)
             raise self._error(closing, f"these topics form a cycle: {path}. Remove one reference.") from None
-        for name in order:
-            own = self._depths.get(name, 0)
-            for use in self._uses.get(name, ()):
-                if use.name not in self.topics:
-                    raise self._error(use, f'unknown topic "{use.name}". Define it, or fix its spelling.')
-                self._depths[name] = max(self._depths[name], own + 1 + self._depths[use.name])
-                if self._depths[name] > MAX_DEPTH:
-                    problem = f"rules nest at most {MAX_DEPTH} levels deep, counting the topics they use."
-                    raise self._error(use, problem)
-        return order
+
+    def _check_uses(self, name: str) -> None:
+        own = self._depths.get(name, 0)
+        for use in self._uses.get(name, ()):
+            if use.name not in self.topics:
+                raise self._error(use, f'unknown topic "{use.name}". Define it, or fix its spelling.')
+            self._depths[name] = max(self._depths[name], own + 1 + self._depths[use.name])
+            if self._depths[name] > MAX_DEPTH:
+                problem = f"rules nest at most {MAX_DEPTH} levels deep, counting the topics they use."
+                raise self._error(use, problem)
 
     def _error(self, at: Mention, problem: str) -> ClassmarkError:
         return ClassmarkError(f"{self._where(at)}: {problem}")
@@ -183,16 +199,13 @@ class RuleFile:
         return self._yaml.where(at.text, None if at.token is None else offset_of(at.token, at.text.value))
 
 
-@lru_cache(maxsize=4096)
-def _millionths(written: str) -> int | None:
-    return round(Decimal(written) * WEIGHT_UNIT) if NUMBER.fullmatch(written) else None
-
-
-def _as_seen(texts: Iterable[Text]) -> list[str]:
+def _as_seen(texts: Sequence[Text]) -> list[str]:
     """YAML takes the quotes off `"opera house"`, but its author wrote a phrase."""
     return [
         f'"{text.value}"'
         if text.style == '"' and SEVERAL_WORDS.search(text.value) and PLAIN_WORDS.fullmatch(text.value)
+        else text.value
+        if text.value.isascii()
         else with_plain_signs(text.value)
         for text in texts
     ]

@@ -2,9 +2,14 @@
 
 import math
 import re
+from array import array
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
 
 from classmark.topics.language.expressions import (
     And,
@@ -12,23 +17,28 @@ from classmark.topics.language.expressions import (
     Expression,
     Near,
     Not,
+    Operands,
     Or,
+    Spelling,
     Term,
     TopicReference,
 )
-from classmark.topics.language.spelling import Speller, SpellingError
+from classmark.topics.language.numbering import Numbering
+from classmark.topics.language.spelling import PHRASE, Speller, SpellingError
 from classmark.topics.language.yaml_reader import COMMAS
 
 MAX_DEPTH = 100
 MAX_GAP = 1000
 DEFAULT_GAP = 10
 
-TOKEN = re.compile(r'\s*+((?:[^\s()"]++|"[^"]*+")++|[()"])')
+# The first alternative adds nothing, but is the quickest way to find most tokens.
+TOKEN = re.compile(r'\s*+([0-9A-Za-z]++(?= )|(?:[^\s()"]++|"[^"]*+")++|[()"])')
 PREFIX = re.compile(r'(?:"([^"]+)"|([^":]+)):(.*)', re.DOTALL)
 NAME = re.compile(r'(?:"([^"]+)"|([^"<>=]+))(?:([<>]=?)(\d+\.?\d*|\.\d+))?')
 NEAR = re.compile(r"NEAR(?:/([0-9]{1,9}))?")
 TYPOGRAPHY = str.maketrans("“”„（）", '"""()')  # as word processors and input methods type them
 END = ""
+_NONE = Operands(np.zeros(0, np.uint32), {})
 # Input methods type the signs in full width too. Dropped as punctuation, these would change a rule unseen.
 # Others are left alone, so that 注意：安全, iPhone：评测 and 为什么？ are phrases.
 _PLAIN = str.maketrans(f"؛；｜＆＊～－＋！／：{COMMAS}", ";;|&*~-+!/:" + "," * len(COMMAS))
@@ -61,8 +71,6 @@ def _typed(source: str) -> str:
 
 def with_plain_signs(source: str) -> str:
     """Full-width signs that are meant as syntax become their ASCII twins, place for place."""
-    if source.isascii():
-        return source
     return _SIGN.sub(lambda found: found["kept"] or found[0].translate(_PLAIN), source.translate(TYPOGRAPHY))
 
 
@@ -73,31 +81,62 @@ def offset_of(token: int, source: str) -> int:
 
 
 class Parser:
-    """Parses the expressions of one rule file, which share their terms."""
+    """Parses the expressions of one rule file, which share their terms. `enter` numbers each new one."""
 
-    def __init__(self, speller: Speller) -> None:
-        self._speller = speller
-        self._terms: defaultdict[str | None, dict[str, Term]] = defaultdict(dict)
-        self.known_terms = self._terms[None]  # by spelling; an expression found here needs no parsing
+    def __init__(self, enter: Callable[[Spelling], Term]) -> None:
+        self.speller, self._enter = Speller(), enter
+        self._numbering = Numbering()
+        # A token's term, or 0, by the field around the token and then by its number.
+        self._unscoped = array("I")
+        self._terms: defaultdict[str | None, array[Term] | defaultdict[int, Term]] = defaultdict(
+            lambda: defaultdict(int), {None: self._unscoped}
+        )
         self._tokens: list[str] = []
+        self._numbers: list[int] = []
         self._at = 0
         self._needs = Needs()
 
+    def parse_all(self, sources: list[str], parse: Callable[[int], Expression]) -> Operands:
+        """A term met before, or a phrase alone, needs no parsing. `parse` gets the place of each other."""
+        if not sources:
+            return _NONE
+        numbers = self._number(sources)
+        terms, others = np.frombuffer(self._unscoped, np.uint32).take(numbers), {}
+        for at in np.logical_not(terms).nonzero()[0].tolist():
+            if term := self._phrase(_typed(sources[at])):
+                terms[at] = self._unscoped[numbers[at]] = term
+            else:
+                others[at] = parse(at)
+        return Operands(terms, others)
+
     def parse(self, source: str, needs: Needs) -> Expression:
         self._tokens = [*TOKEN.findall(_typed(source)), END]
-        self._at, self._needs = 0, needs
+        self._numbers, self._at, self._needs = self._number(self._tokens).tolist(), 0, needs
         expression = self._alternatives(None, 0)
         if self._tokens[self._at] != END:
             raise self._unexpected()
         return expression
 
+    def _number(self, tokens: list[str]) -> NDArray[np.intp]:
+        numbers = self._numbering.numbers(tokens)
+        while len(self._unscoped) <= self._numbering.count:
+            self._unscoped.append(0)
+        return numbers
+
+    def _phrase(self, source: str) -> Term:
+        """0 for anything but a sound phrase. Parsing then says what is wrong, and where."""
+        try:
+            return self._term(source, None, None) if PHRASE.fullmatch(source) else 0
+        except ExpressionError:
+            return 0
+
     def _alternatives(self, scope: str | None, depth: int) -> Expression:
-        tokens, known = self._tokens, self._terms[scope]
+        tokens, numbers, known = self._tokens, self._numbers, self._terms[scope]
         operands: list[Expression] = []
         while True:
             # Large profiles are mostly long runs of `word OR`, which need no descent.
             at = self._at
-            while (term := known.get(tokens[at])) and tokens[at + 1] == "OR":
+            while (term := known[numbers[at]]) and tokens[at + 1] == "OR":
                 operands.append(term)
                 at += 2
             self._at = at
@@ -133,8 +172,9 @@ class Parser:
         token = self._tokens[self._at]
         if token == "(":
             return self._group(scope, depth)
-        operand: Expression | None = self._terms[scope].get(token)
-        if operand is None:
+        known, number = self._terms[scope], self._numbers[self._at]
+        operand: Expression = known[number]
+        if not operand:
             if token in (END, ")", "AND", "OR", "NOT") or NEAR.fullmatch(token):
                 found = f"found {token}" if token else "the rule ends"
                 raise ExpressionError(f"expected a word, a phrase or ( here, but {found}.", self._at)
@@ -145,7 +185,7 @@ class Parser:
                 self._at += 1
                 return self._group(_field(prefix), depth)
             else:
-                operand = self._terms[scope][token] = self._term(token, prefix, scope)
+                operand = known[number] = self._term(token, prefix, scope)
         self._at += 1
         return operand
 
@@ -173,7 +213,7 @@ class Parser:
                 f"a word must follow {within}: at once. Quote it if it is no field.", self._at
             )
         try:
-            return Term(written, within, self._speller.keys(written))
+            return self._enter(Spelling(written, within, self.speller.keys(written)))
         except SpellingError as error:
             raise ExpressionError(str(error), self._at) from None
 
