@@ -1,10 +1,12 @@
+import random
 import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from classmark.engine.text.markup import _plain, plain_text
+from classmark.engine.text.markup import plain_text, plain_texts
+from tests.engine.text import markup_reference
 
 PROSE = [
     "We reject when p<alpha and the comet has n=3 tails, so x>y",
@@ -76,15 +78,37 @@ def test_a_limit_does_not_change_what_is_markup(text, limit):
     assert plain_text(text, limit)[:limit] == plain_text(text)[:limit]
 
 
-BITS = ["<", "</", ">", "/>", " ", "=", '"', "IBM", "Acme", "br", "P", "video", "controls", "x:y", "&", "lt;"]
+BITS = [
+    *"<>\"'=&/ \n;#中🚀\u0301\ud83d",
+    *("</", "/>", "IBM", "br", "P", "video", "controls", "x:y", "x=", "ab=", "data-x", "Td", "img"),
+    *("<IBM>", "<Acme ", "</ibm>", "<DD>", "<P>", "<img ", "<a ", "<b>", "</b>", "<?x", "?>", "<![if"),
+    *("<!--", "-->", "<![CDATA[", "]]>", "<script>", "</script>", "<style>", "</style>", "<!DOCTYPE"),
+    *("lt;", "&#", "&#x", "41;", "150;", "d800;", "9999999;", "&fjlig;", "&nbsp;"),
+]
 
 
-TAGS = ["<IBM>", "<Acme ", "</ibm>", "<DD>", "<P>", "<script>", "<img>"]
+def test_the_scan_and_the_kernel_agree_with_the_plain_reference():
+    draw = random.Random(0)
+    parts = BITS, [*BITS, *PROSE, *UNCLOSED, *MARKUP]
+    texts = ["".join(draw.choices(some, k=draw.randint(1, 12))) for some in parts * 10_000]
+    for text, plain in zip(texts, plain_texts(texts), strict=True):
+        assert plain.split() == markup_reference.plain(text).split(), text
 
 
-@given(st.lists(st.sampled_from([*BITS, *TAGS, "中", "🚀"]), max_size=12).map("".join))
-def test_the_scan_passes_only_texts_that_cleaning_would_leave_as_they_are(text):
-    assert plain_text(text) == _plain(text, 1000)
+def test_a_page_s_indentation_is_not_text():
+    opening, closing = "<div>\n" + " " * 40, "&nbsp; \t</div>"
+    assert plain_text(opening * 500 + "one   two" + closing * 500, 100) == "\none two\xa0"
+    assert plain_text("one   &amp;  two") == "one   &  two"
+
+
+def test_a_flood_of_accents_is_cut_to_what_a_letter_can_carry():
+    assert (
+        plain_text("<p>x" + "\u0301\u0323" * 100_000 + " y", 3) == " x" + "\u0323" * 15 + "\u0301" * 15 + " y"
+    )
+
+
+def test_accents_that_join_their_letters_do_not_count_towards_the_limit():
+    assert plain_text("<p>" + "e\u0301\u1112\u1161\u11ab" * 500, 601).startswith(" " + "é한" * 300)
 
 
 @pytest.mark.parametrize("filler", "xé中🚀")
@@ -99,7 +123,7 @@ def test_the_scan_sees_every_place_up_to_its_limit_and_no_further(filler, writte
 def test_an_end_tag_past_the_limit_makes_a_tag_of_a_name_in_brackets():
     text = "<IBM> rose" + " far" * 2000
     assert plain_text(text, 100) is text
-    assert plain_text(text + "</IBM>", 100).startswith("  rose")
+    assert plain_text(text + "</IBM>", 100).startswith(" rose")
 
 
 @pytest.mark.parametrize("head", ["<style>{}</style>", '<img src="data:,{}">', "<img src={}>", "<!--{}-->"])
