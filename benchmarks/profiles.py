@@ -115,7 +115,7 @@ class Workload:
 def run(bench: Bench) -> None:
     abstracts = bench.records("arxiv", "train", 5000 if bench.quick else 30_000)
     tests = bench.records("arxiv", "test", 2048 if bench.quick else 8192)
-    classmark.Model(None, classmark.Rules.parse("topics: {a: a}")).match(["a"])  # numba compiles once
+    classmark.Model(None, classmark.Rules.parse("topics: {a: {evidence: [a]}}")).match(["a"])  # compiles once
     _scale(bench, Workload(abstracts, 5000 if bench.quick else 100_000), tests)
     _percolator(bench, Workload(abstracts, 1000 if bench.quick else 10_000), tests)
     _newsgroups(bench)

@@ -7,7 +7,7 @@ from classmark.retrieval.routing.planner import warm_up_routing
 from classmark.topics.rules import Rules
 
 SUBJECTS = {"space": "orbit rocket comet", "food": "butter garlic oven"}
-RULES = Rules.parse("topics: {launch: '\"rocket comet\" AND orb* AND NOT oven'}")
+RULES = Rules.parse("topics: {launch: '\"rocket comet\" AND orb* AND NOT oven', meal: {evidence: [oven]}}")
 
 labels = list(SUBJECTS) * 20
 texts = [f"{SUBJECTS[label]} <b>café</b> number{number}" for number, label in enumerate(labels)]

@@ -11,8 +11,10 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from classmark.engine.compiled import borrowing_kernel
+from classmark.engine.distance import direction
 from classmark.engine.modelfile import Section
-from classmark.engine.result import NO_CLASS, Decisions, Ranking, undecided
+from classmark.engine.result import DECISION, NO_CLASS, Decisions, Ranking
 from classmark.engine.taxonomy import Taxonomy
 
 Floats = NDArray[np.float32]
@@ -79,17 +81,29 @@ class LearnedClassifier(Protocol):
         """All but the method's name and the taxonomy, which the model saves."""
 
 
+@borrowing_kernel
+def _best_first(
+    probabilities: Floats, decisions: Decisions, classes: NDArray[np.int32], best: Floats
+) -> None:
+    """Fill the rows of a blank ranking. It spoils `probabilities`."""
+    for row in range(len(decisions)):
+        for rank in range(classes.shape[1] if decisions[row]["primary"] != NO_CLASS else 0):
+            place = direction(probabilities[row])
+            if probabilities[row, place] <= 0:
+                break
+            classes[row, rank], best[row, rank] = place, probabilities[row, place]
+            probabilities[row, place] = 0
+
+
 def rank_densely(
     decide: Callable[[slice, Floats], tuple[Decisions, Floats]], texts: int, classes: int, top: int
 ) -> tuple[Decisions, Ranking]:
     """`rank`, for a method that gives every class a probability. `decide` is lent zeros to write them in."""
-    decisions, ranking, step = undecided(texts), Ranking.blank(texts, top), _MOST_PROBABILITIES // classes
+    decisions, ranking = np.empty(texts, DECISION), Ranking.blank(texts, top)
+    step = _MOST_PROBABILITIES // classes
     for first in range(0, texts, step):
-        rows, within = slice(first, first + step), np.arange(min(step, texts - first))
-        decisions[rows], probabilities = decide(rows, np.zeros((len(within), classes), np.float32))
-        probabilities[decisions["primary"][rows] == NO_CLASS] = 0
-        for rank in range(min(top, classes)):
-            best = probabilities.argmax(axis=1)
-            ranking.probabilities[rows, rank], probabilities[within, best] = probabilities[within, best], 0
-            ranking.classes[rows, rank] = np.where(ranking.probabilities[rows, rank] > 0, best, NO_CLASS)
+        rows = slice(first, first + step)
+        decided, probabilities = decide(rows, np.zeros((min(step, texts - first), classes), np.float32))
+        decisions[rows] = decided
+        _best_first(probabilities, decided, ranking.classes[rows], ranking.probabilities[rows])
     return decisions, ranking

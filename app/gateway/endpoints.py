@@ -1,5 +1,6 @@
 """The gateway's own endpoints under `/_classmark/`."""
 
+import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 
 from classmark.engine.errors import ClassmarkError
 from classmark.engine.result import MOST_RANKED
+from classmark.http import surrogates
 from classmark.http.context import NOT_OK, current
 from classmark.http.messages import Refusal, Reply, json_reply
 from classmark.http.views import attached_model, read_json
@@ -63,14 +65,17 @@ def read_documents(asked: _DocumentsBody) -> PostedDocuments:
     binding, model = attached_model(asked.index)
     annotator = current()[0].catalog.annotator(asked.index) or Annotator(model, binding.fields)
     parse, text_field = annotator.parser(), binding.fields.text[0]
-    sources = [_source(bytes(document), parse, text_field) for document in asked.documents]
+    documents, body = list(map(bytes, asked.documents)), current()[1].body
+    if surrogates.replaced(body) != body:  # a write keeps half an emoji, and so its fingerprint has it too
+        documents = [json.dumps(document).encode() for document in json.loads(body)["documents"]]
+    sources = [_source(document, parse, text_field) for document in documents]
     return PostedDocuments(model, annotator, sources, asked.ids)
 
 
 def _source(document: bytes, parse: Callable[[bytes], dict[str, Any]], text_field: str) -> Source:
     """A string stands for a document of that text. Anything else but an object has no text."""
     try:
-        return {text_field: msgspec.json.decode(document)} if document.startswith(b'"') else parse(document)
+        return {text_field: json.loads(document)} if document.startswith(b'"') else parse(document)
     except ValueError:
         return {}
 

@@ -11,9 +11,9 @@ import msgspec
 
 from classmark.engine.errors import ClassmarkError
 from classmark.gateway import fieldless, msearch
-from classmark.gateway.surrogates import masked, unmasked
 from classmark.http.context import Gateway, log
 from classmark.http.messages import Call, Refusal, Relayed, Reply
+from classmark.http.surrogates import masked, unmasked
 from classmark.http.unrouted import likeness_of
 from classmark.mappings.cluster.connection import ClusterError
 from classmark.mappings.cluster.filter_path import filter_reply

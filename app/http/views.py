@@ -6,6 +6,7 @@ import flask
 import msgspec
 
 from classmark.engine.errors import ClassmarkError
+from classmark.http import surrogates
 from classmark.http.context import current
 from classmark.http.messages import Refusal, Reply
 from classmark.mappings.binding.binding import Binding, not_attached
@@ -23,7 +24,7 @@ def respond(reply: Reply) -> flask.Response:
 def read_json(shape: type[Shape]) -> Shape:
     """The request's body, checked against a type."""
     try:
-        return msgspec.json.decode(current()[1].body, type=shape)
+        return msgspec.json.decode(surrogates.replaced(current()[1].body), type=shape)
     except (ValueError, RecursionError) as error:
         raise Refusal(400, "request", f"The body is not the JSON expected here: {error}") from None
 

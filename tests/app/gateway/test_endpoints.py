@@ -19,6 +19,13 @@ def test_classify_returns_what_a_write_would_store(client, gateway_client, gatew
     assert classify(gateway_url, {"index": attached, "documents": []}).json() == {"results": []}
 
 
+def test_half_an_emoji_is_classified_as_a_write_would_be(client, gateway_url, attached):
+    cut = {"text": SPACE["text"] + "\ud83d"}
+    assert send(gateway_url, "PUT", f"/{attached}/_doc/1", cut).status == 201
+    results = classify(gateway_url, {"index": attached, "documents": [cut, cut["text"]]}).json()["results"]
+    assert results == [stored(client, attached)] * 2
+
+
 @pytest.mark.parametrize(
     "body",
     [
