@@ -67,7 +67,8 @@ def read_documents(asked: _DocumentsBody) -> PostedDocuments:
     parse, text_field = annotator.parser(), binding.fields.text[0]
     documents, body = list(map(bytes, asked.documents)), current()[1].body
     if surrogates.replaced(body) != body:  # a write keeps half an emoji, and so its fingerprint has it too
-        documents = [json.dumps(document).encode() for document in json.loads(body)["documents"]]
+        with suppress(ValueError, RecursionError):
+            documents = [json.dumps(document).encode() for document in json.loads(body)["documents"]]
     sources = [_source(document, parse, text_field) for document in documents]
     return PostedDocuments(model, annotator, sources, asked.ids)
 

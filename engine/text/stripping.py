@@ -42,18 +42,19 @@ MOST_ELEMENTS = 2000  # names that a text closes. Further ones prove no start ta
 MOST_MARKS = 30  # on one letter, as in Unicode's stream-safe text. Composing more takes quadratic time.
 _AT_ONCE = 2**17  # characters, unless one text has more
 _LONGEST_ENTITY = 32
-_SECTIONS = len(SECTIONS)
+_SLOTS = 2503  # a prime over MOST_ELEMENTS, so that every search meets a free one
+_HAS_END_TAGS, _ARE_LISTED = len(SECTIONS), len(SECTIONS) + 1  # places in `ends`
 _BITS = 21  # of a character. Some entities stand for two.
 _SPACE, _LINE_END, _NO_BREAK, _UNKNOWN, _PAST_UNICODE = 32, 10, 160, 0xFFFD, 0x110000
 _NOTHING = -1
 _PLAIN, _SIGN, _MARK = range(3)  # a mark may join the character before it
-_LAST_SORTED = 0x1F000
+_LAST_LISTED = 0x1F000  # its role stands for that of all later characters
 
 
 class Characters(NamedTuple):
     entities: Names
     numbered: NDArray[np.int64]  # the first 160, which pages number as Windows does
-    sorts: NDArray[np.uint8]
+    roles: NDArray[np.uint8]
 
 
 @cache
@@ -62,18 +63,16 @@ def characters() -> Characters:
         name[:-1]: ord(it[0]) | ord(it[1:] or "\0") << _BITS for name, it in html5.items() if ";" in name
     }
     numbered = [ord(html.unescape(f"&#{number};") or " ") for number in range(160)]
-    sorts = (
-        np.array([unicodedata.category(chr(it))[0] == "M" for it in range(_LAST_SORTED + 1)], np.uint8)
-        * _MARK
-    )
-    sorts[0x1160:0x1200] = _MARK  # the vowels and finals of a Korean syllable
-    sorts[[ord("<"), ord("&"), _NO_BREAK]] = _SIGN
-    return handle_on(Characters(name_table(packed), np.array(numbered, np.int64), sorts))
+    is_mark = [unicodedata.category(chr(it))[0] == "M" for it in range(_LAST_LISTED + 1)]
+    roles = np.where(is_mark, _MARK, _PLAIN).astype(np.uint8)
+    roles[0x1160:0x1200] = _MARK  # the vowels and finals of a Korean syllable
+    roles[[ord("<"), ord("&"), _NO_BREAK]] = _SIGN
+    return handle_on(Characters(name_table(packed), np.array(numbered, np.int64), roles))
 
 
 @inline
-def _sort_of(character: int, known: Characters) -> int:
-    return whole(known.sorts[np.uint64(min(character, _LAST_SORTED))])
+def _role(character: int, known: Characters) -> int:
+    return whole(known.roles[np.uint64(min(character, _LAST_LISTED))])
 
 
 @outlined
@@ -121,12 +120,12 @@ def _markup(text: Text, part: Text, start: int, ends: Any, closed: Names) -> tup
     A part is the whole or a CDATA section, which is text that feeds fill with HTML. `ends` has the next end
     of each kind of section, then whether there are end tags, and whether `closed` lists them yet.
     """
-    verdict, end, key, section = markup_at(part, start, ends[_SECTIONS] != 0)
+    verdict, end, key, section = markup_at(part, start, ends[_HAS_END_TAGS] != 0)
     if verdict == IF_CLOSED:
-        if ends[_SECTIONS] and not ends[_SECTIONS + 1]:
+        if ends[_HAS_END_TAGS] and not ends[_ARE_LISTED]:
             _list_closed(text, closed)
-            ends[_SECTIONS + 1] = 1
-        verdict = TAG if ends[_SECTIONS] and closed[slot_of(closed, key)] else IF_CLOSED
+            ends[_ARE_LISTED] = 1
+        verdict = TAG if ends[_HAS_END_TAGS] and closed[slot_of(closed, key)] else IF_CLOSED
     if section != NO_SECTION and (verdict == TAG or key == 0):
         if ends[section] < end + 3:  # so no stretch is searched twice
             ends[section] = end_of_section(text, end, section) or text[1] + 3
@@ -143,7 +142,7 @@ def _copy_plain(text: Text, start: int, follows_space: bool, known: Characters, 
     last = _SPACE if follows_space else _SPACE + 1
     for count in range(text[1] - start):
         character = character_at(text, start + count)
-        if (max(character, last) <= _SPACE) | (_sort_of(character, known) != _PLAIN):
+        if (max(character, last) <= _SPACE) | (_role(character, known) != _PLAIN):
             return count
         out[np.uint64(count)] = last = character
     return text[1] - start
@@ -157,13 +156,12 @@ def _strip(text: Text, left: int, known: Characters, ends: Any, closed: Names, o
     """
     for section in range(len(ends)):
         ends[section] = 0
-    ends[_SECTIONS] = may_close(text) and next_end_tag(text, 0)[0] > 0
+    ends[_HAS_END_TAGS] = may_close(text) and next_end_tag(text, 0)[0] > 0
     left = min(left, text[1])
     part, position, marks, is_page, follows_space = text, 0, 0, False, False
     while position < text[1] and left > 0:
-        copied = _copy_plain(
-            up_to(text, min(part[1], position + left)), position, follows_space, known, out[size:]
-        )
+        ahead = up_to(text, min(part[1], position + left))
+        copied = _copy_plain(ahead, position, follows_space, known, out[size:])
         if copied:
             position, size, left, marks = position + copied, size + copied, left - copied, 0
             follows_space = out[size - 1] <= _SPACE
@@ -180,9 +178,10 @@ def _strip(text: Text, left: int, known: Characters, ends: Any, closed: Names, o
         while meant != _NOTHING:
             character = meant & (2**_BITS - 1)
             meant = meant >> _BITS or _NOTHING
-            is_mark = _sort_of(character, known) == _MARK
+            is_mark = _role(character, known) == _MARK
             is_space, marks = (character <= _SPACE) | (character == _NO_BREAK), (marks + 1) * is_mark
             is_kept = (marks <= MOST_MARKS) > (is_space & follows_space & is_page)
+            # What is not kept is written over later. But a line end takes the place of the space before it.
             out[np.uint64(size - ((character == _LINE_END) > is_kept))] = character
             size, left, follows_space = size + is_kept, left - (is_kept > is_mark), is_space
     return size
@@ -190,6 +189,7 @@ def _strip(text: Text, left: int, known: Characters, ends: Any, closed: Names, o
 
 @inline
 def _room(text: Text, limit: int) -> int:
+    """Marks may come before the first character too, and a last entity may stand for two."""
     return min(text[1], (min(text[1], limit) + 2) * (MOST_MARKS + 1))
 
 
@@ -200,7 +200,7 @@ def strip_some(batch: int, rows: NDArray[np.int64], limit: int, known: Character
     while count < len(rows) and room < _AT_ONCE:
         count, room = count + 1, room + _room(text_at(batch, rows[count]), limit)
     out, sizes, size = empty(room + 1, np.uint32), empty(count, np.int64), 0
-    ends, closed = empty(_SECTIONS + 2, np.int64), empty(2 * (MOST_ELEMENTS + 503), np.int64)
+    ends, closed = empty(_ARE_LISTED + 1, np.int64), empty(2 * _SLOTS, np.int64)
     for row in range(count):
         sizes[row] = size = _strip(text_at(batch, rows[row]), limit, known, ends, closed, out, size)
     return out[:size], sizes

@@ -33,10 +33,10 @@ _LISTED = {
 }
 
 # Each character is of one kind, which is a bit. The last kind is for all that are not listed.
-_SORTED = (ascii_lowercase, ascii_uppercase, digits, " \t\n\r\f\v", "-:", ",;", *"_.<>=/\"'")
-_BITS = [1 << place for place in range(len(_SORTED) + 1)]
+_OF_A_KIND = (ascii_lowercase, ascii_uppercase, digits, " \t\n\r\f\v", "-:", ",;", *"_.<>=/\"'")
+_BITS = [1 << place for place in range(len(_OF_A_KIND) + 1)]
 _LOWER, _UPPER, DIGIT, _SPACE, _JOINER, _PAUSE, _LINE, _DOT, _OPEN, _CLOSE, _EQUALS, _SLASH = _BITS[:12]
-_KIND_OF = {character: bit for some, bit in zip(_SORTED, _BITS, strict=False) for character in some}
+_KIND_OF = {character: bit for some, bit in zip(_OF_A_KIND, _BITS, strict=False) for character in some}
 _KINDS = np.array([_KIND_OF.get(chr(code), _BITS[-1]) for code in range(129)])
 LETTER, _QUOTES, _BRACKETS = _LOWER | _UPPER, _KIND_OF['"'] | _KIND_OF["'"], _OPEN | _CLOSE
 _IN_NAME = LETTER | DIGIT | _LINE | _JOINER | _DOT
@@ -107,7 +107,7 @@ def _key(text: Text, start: int, end: int) -> int:
     """In lower case."""
     key = 0
     for index in range(start, min(end, text[1])):
-        character = character_at(text, index)
+        character = min(character_at(text, index), 128)  # a greater one could stand for two others
         key = next_key(key, character + 32 * (65 <= character <= 90))
     return key
 

@@ -28,8 +28,7 @@ from classmark.topics.language.syntax import (
     offset_of,
     with_plain_signs,
 )
-from classmark.topics.language.yaml_events import Text
-from classmark.topics.language.yaml_reader import COMMAS, YamlReader
+from classmark.topics.language.yaml_reader import COMMAS, Scalar, YamlReader
 
 MAX_NAME = 256
 NUMBER = re.compile(r"[+-]?(\d{1,6}(\.\d*)?|\.\d+)([eE]-\d{1,2})?")
@@ -43,7 +42,7 @@ class Mention(msgspec.Struct, frozen=True):
     """A place where a rule names a topic or a learned class."""
 
     name: str
-    text: Text
+    text: Scalar
     token: int | None = None
 
 
@@ -86,7 +85,7 @@ class RuleFile:
         """Where each class is first named. Whether it exists is known only once there is a model."""
         return {name: self._where(mention) for name, mention in self._classes.items()}
 
-    def _topic(self, key: Text) -> Topic:
+    def _topic(self, key: Scalar) -> Topic:
         name = key.value
         if len(name) > MAX_NAME or not name.isprintable():
             raise self._yaml.error(key, f"a topic's name is at most {MAX_NAME} printable characters.")
@@ -138,11 +137,11 @@ class RuleFile:
                 self._classes.setdefault(text.value, Mention(text.value, text))
                 yield text.value
 
-    def _numbers(self, texts: list[Text]) -> list[int]:
+    def _numbers(self, texts: list[Scalar]) -> list[int]:
         known = self._millionths
         return [known.get(text.value) or self._number(text) for text in texts]
 
-    def _number(self, text: Text) -> int:
+    def _number(self, text: Scalar) -> int:
         if not NUMBER.fullmatch(text.value):
             raise self._yaml.error(text, f"expected a number under a million, like 0.5, not {text.value}.")
         return self._millionths.setdefault(text.value, round(Decimal(text.value) * WEIGHT_UNIT))
@@ -154,10 +153,10 @@ class RuleFile:
             raise self._yaml.error(text, f"expected {expected}.")
         return text.value.lower()
 
-    def _parse_all(self, topic: str, texts: Sequence[Text], sources: list[str]) -> Operands:
+    def _parse_all(self, topic: str, texts: Sequence[Scalar], sources: list[str]) -> Operands:
         return self._parser.parse_all(sources, lambda at: self._parse(topic, texts[at], sources[at]))
 
-    def _parse(self, topic: str, text: Text, source: str) -> Expression:
+    def _parse(self, topic: str, text: Scalar, source: str) -> Expression:
         needs = Needs()
         try:
             expression = self._parser.parse(source, needs)
@@ -199,7 +198,7 @@ class RuleFile:
         return self._yaml.where(at.text, None if at.token is None else offset_of(at.token, at.text.value))
 
 
-def _as_seen(texts: Sequence[Text]) -> list[str]:
+def _as_seen(texts: Sequence[Scalar]) -> list[str]:
     """YAML takes the quotes off `"opera house"`, but its author wrote a phrase."""
     return [
         f'"{text.value}"'

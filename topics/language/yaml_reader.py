@@ -7,13 +7,13 @@ No value is given a type, so `no`, `007` and `1.10` stay as written, and no tree
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from itertools import repeat
+from operator import call
+from typing import Any, TypeAlias
 
 import yaml
-from msgspec.structs import asdict, replace
 
 from classmark.engine.errors import ClassmarkError
-from classmark.topics.language.yaml_events import Text, events
 
 LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 QUOTING = """Check the indentation, and wrap a rule that has quotes in single quotes: '"a b" AND c'."""
@@ -24,16 +24,15 @@ _ITEM = re.compile(rf'(?![\s{COMMAS}])(?:["“„][^"“”„]*+["“”]|[^{CO
 _COMMA = re.compile(f"[{COMMAS}]")
 
 
-class _Item(Text):
+Scalar: TypeAlias = yaml.ScalarEvent  # `.value`, and in `.style` the quote or block sign that YAML took off
+
+
+class _Item(yaml.ScalarEvent):
     """A part of what YAML read as one text."""
 
-    whole: Text
-    offset: int
-
-    @classmethod
-    def of(cls, whole: Text, found: re.Match[str]) -> Text:
-        part = replace(whole, value=found[0].rstrip())
-        return cls(**asdict(part), whole=whole, offset=found.start())
+    def __init__(self, whole: Scalar, found: re.Match[str]) -> None:
+        super().__init__(None, None, whole.implicit, found[0].rstrip(), whole.start_mark, style=whole.style)
+        self.whole, self.offset = whole, found.start()
 
 
 class YamlReader:
@@ -41,7 +40,7 @@ class YamlReader:
         # Web pages and input methods have spaces of their own, which YAML would take for part of a word.
         source = source.removeprefix("\ufeff").replace("\xa0", " ").replace("\u3000", " ")
         self._source, self._name = source, name
-        self._events = events(_encoded(source))
+        self._events = map(call, repeat(yaml.CBaseLoader(_encoded(source)).get_event))  # None at the end
         self._event: Any = None
         self._at_text = False
         for _ in ("the stream's start", "the document's start", "its content"):
@@ -55,39 +54,39 @@ class YamlReader:
     def at_list(self) -> bool:
         return isinstance(self._event, yaml.SequenceStartEvent)
 
-    def text(self, expected: str) -> Text:
-        event: Text = self._event
+    def text(self, expected: str) -> Scalar:
+        event: Scalar = self._event
         if not self._at_text:
             raise self._no_text(expected)
         self._advance()
         return event
 
-    def texts(self, expected: str) -> list[Text]:
+    def texts(self, expected: str) -> list[Scalar]:
         """One text, or a list of them."""
         if not self.at_list:
             return [self.text(expected)]
         in_brackets = self._event.flow_style
-        self._advance(texts := list[Text]())
+        self._advance(texts := list[Scalar]())
         if not (texts and isinstance(self._event, yaml.SequenceEndEvent)):
             raise self._no_text(expected)
         self._advance()
         return [item for text in texts for item in _items(text)] if in_brackets else texts
 
-    def keys(self, expected: str) -> Iterator[Text]:
+    def keys(self, expected: str) -> Iterator[Scalar]:
         """The keys of a mapping. The caller reads each key's value before asking for the next."""
         if not self.at_mapping:
             raise self.error(self._event, f"expected {expected}.")
         self._advance()
-        seen: dict[str, Text] = {}
+        seen: dict[str, Scalar] = {}
         while type(self._event) is not yaml.MappingEndEvent:
             key = self.text(expected)
             yield self._once(key, seen)
         self._advance()
 
-    def pairs(self, key: str, value: str) -> tuple[list[Text], list[Text]]:
+    def pairs(self, key: str, value: str) -> tuple[list[Scalar], list[Scalar]]:
         """The keys and values of the mapping that is next. Both are texts, of the kinds that are named."""
-        self._advance(texts := list[Text]())
-        keys, seen = texts[::2], dict[str, Text]()
+        self._advance(texts := list[Scalar]())
+        keys, seen = texts[::2], dict[str, Scalar]()
         for each in keys if len({it.value for it in keys}) < len(keys) else ():
             self._once(each, seen)
         if not isinstance(self._event, yaml.MappingEndEvent):
@@ -100,12 +99,12 @@ class YamlReader:
         if not isinstance(self._event, yaml.StreamEndEvent):
             raise self.error(self._event, "a rule file is one YAML document. Remove this ---.")
 
-    def error(self, event: yaml.Event | Text, problem: str) -> ClassmarkError:
+    def error(self, event: yaml.Event, problem: str) -> ClassmarkError:
         if isinstance(event, yaml.AliasEvent):
             problem = "a rule cannot start with *, and aliases are not read. To share a rule, use topic:name."
         return ClassmarkError(f"{self._name_place(*_start(event))}: {problem}")
 
-    def where(self, text: Text, offset: int | None) -> str:
+    def where(self, text: Scalar, offset: int | None) -> str:
         """The place of a text, or of the character at `offset` in its value."""
         if isinstance(text, _Item):
             return self.where(text.whole, text.offset + (offset or 0))
@@ -118,21 +117,21 @@ class YamlReader:
     def _lines(self) -> list[str]:
         return LINE_BREAK.split(self._source)
 
-    def _once(self, key: Text, seen: dict[str, Text]) -> Text:
+    def _once(self, key: Scalar, seen: dict[str, Scalar]) -> Scalar:
         if (first := seen.setdefault(key.value, key)) is not key:
             raise self.error(key, f'"{key.value}" is already on line {_start(first)[0] + 1}. Keep one.')
         return key
 
     def _no_text(self, expected: str) -> ClassmarkError:
-        if type(event := self._event) is Text and event.value.strip():
+        if type(event := self._event) is Scalar and event.value.strip():
             return self.error(event, "a rule cannot start with ! or &. Write NOT to negate.")
         return self.error(event, f"expected {expected}.")
 
-    def _advance(self, texts: list[Text] | None = None) -> None:
+    def _advance(self, texts: list[Scalar] | None = None) -> None:
         """With `texts`, go on past all that follow, and add them to it. Large files are mostly such runs."""
         try:
             for event in self._events:
-                if type(event) is not Text or event.anchor or event.tag or not event.value.strip():
+                if type(event) is not Scalar or event.anchor or event.tag or not event.value.strip():
                     self._at_text = False
                     break
                 if texts is None:
@@ -152,7 +151,7 @@ class YamlReader:
             place = self._name_place(len(lines) - 1, len(lines[-1]))
             raise ClassmarkError(f"{place}: YAML allows no control characters. Remove this one.") from None
 
-    def _locate(self, text: Text, offset: int) -> tuple[int, int]:
+    def _locate(self, text: Scalar, offset: int) -> tuple[int, int]:
         """YAML folds lines and drops quotes, so find the value's visible characters in the file, in turn."""
         lines = self._lines
         line, column = (_start(text)[0] + 1, 0) if text.style in ("|", ">") else _start(text)
@@ -165,17 +164,17 @@ class YamlReader:
         return line, column - (offset < len(text.value))
 
 
-def _items(text: Text) -> list[Text]:
+def _items(text: Scalar) -> list[Scalar]:
     """In brackets, any script's comma parts the items, unless it is quoted."""
     if text.style or text.value.isascii() or not _COMMA.search(text.value):
         return [text]
-    return [_Item.of(text, found) for found in _ITEM.finditer(text.value)] or [text]
+    return [_Item(text, found) for found in _ITEM.finditer(text.value)] or [text]
 
 
 def _encoded(source: str) -> bytes:
     return source.encode(errors="surrogatepass")  # for the parser to refuse, with its place
 
 
-def _start(event: yaml.Event | Text) -> tuple[int, int]:
+def _start(event: yaml.Event) -> tuple[int, int]:
     mark = event.start_mark
     return (mark.line, mark.column) if mark else (0, 0)

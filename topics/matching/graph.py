@@ -119,6 +119,7 @@ class GraphBuilder:
                 return self.tests[expression] << 1
 
     def finish(self, wanted: Iterable[Expression]) -> Graph:
+        """The graph takes over the builder's arrays. After this, only terms may be looked up."""
         literals = [self.literal(expression) for expression in wanted]
         # What matches by absence has no term to wake it, so every document does.
         for literal in literals:

@@ -40,6 +40,8 @@ MARKUP = {
     '<?xml version="1.0"?><dc:Title>one</dc:Title><first_name>two</first_name><pb n="3"/>': "one two",
     "<x><![CDATA[one <em>tw</em>o]]></x>": "one two",
     f"<{'long.' * 10}name/>one": "one",
+    "<p>one <!,° two < 5㼞 three --> four": "one two 5㼞 three four",
+    "<x><![CDATA[<code>one <String>]]></x>two&#1;three": "one String two three",
     "caf&eacute; &lt;b&gt; &#x41;&#66;": "café b AB",
 }
 

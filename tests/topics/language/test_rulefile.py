@@ -136,12 +136,6 @@ def test_a_large_file_keeps_its_terms_apart_and_its_definitions_whole():
     assert list(model.rules.definitions) == [f"t{n}" for n in range(2500)]
 
 
-def test_pyyaml_is_left_as_it_was_found():
-    with pytest.raises(ClassmarkError):
-        model_of("topics: {t: 'open")
-    assert yaml.ScalarEvent in map(type, yaml.parse("a", yaml.CBaseLoader))
-
-
 def chain(length):
     return "topics:\n  t0: a\n" + "".join(f"  t{n + 1}: topic:t{n} AND topic:t{n}\n" for n in range(length))
 
