@@ -100,7 +100,7 @@ def _speed(contest: Contest) -> list[str]:
         result = model.classify(texts, titles)
         return result.primary, result.confidence
 
-    singles = contest.joined[:1000]
+    singles = (contest.joined * repeats)[:1000]
     with ThreadPoolExecutor(2) as pool:
         ours, theirs, two, one_by_one, theirs_one_by_one = best_seconds(
             lambda: classify(texts, titles),
@@ -108,6 +108,7 @@ def _speed(contest: Contest) -> list[str]:
             lambda: list(pool.map(classify, [texts] * 2, [titles] * 2)),
             lambda: [classify([text], None) for text in singles],
             lambda: [fasttext.predict(text) for text in cleaned[: len(singles)]],
+            rounds=15,
         )
     return [
         f"{sum(map(len, cleaned)) / len(cleaned):,.0f}",

@@ -114,6 +114,7 @@ class _Bulk:
                     part = _Part(part.first + len(part.conditions))
                 part.body.write(annotated)
                 part.conditions.extend([write.condition for write in writes])
+                writes.clear()  # quicker now than after the cluster's work has emptied the processor's cache
         except LabelsUnavailable as error:
             raise Refusal(error.status or 503, "labels_unavailable", str(error)) from None
         except OSError as error:

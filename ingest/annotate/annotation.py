@@ -20,7 +20,7 @@ from classmark.ingest.annotate.lookup import (
     stored_script,
 )
 from classmark.ingest.annotate.rewriter import LabelsUnavailable, Rewriter
-from classmark.ingest.bulk.body import Write
+from classmark.ingest.bulk.body import BATCH_WRITES, Write
 from classmark.mappings.binding.binding import Binding
 from classmark.mappings.binding.catalog import MAX_EXPRESSIONS, Catalog
 from classmark.mappings.binding.indices import Index
@@ -59,7 +59,7 @@ class _Ids:
         self._batches.append(marshal.dumps(ids))
 
     def repeated(self) -> set[str]:
-        if len(self._hashes) < 2:
+        if len(self._hashes) <= BATCH_WRITES and len(set(self._hashes)) == len(self._hashes):
             return set()
         ordered = np.sort(self._hashes)
         twice = set(ordered[1:][ordered[1:] == ordered[:-1]].tolist())

@@ -1,7 +1,7 @@
 """The object that each document gains, built for a batch at a time."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import chain, repeat
@@ -67,7 +67,7 @@ def predict(
             result.status,
             places,
             repeat(model.id),
-            map(_fingerprint, zip(titles, texts, *extras.values(), strict=True)),
+            _fingerprints(titles, texts, *extras.values()),
             *((repeat(msgspec.UNSET), result.ranked) if top else ()),
         )
     )
@@ -197,8 +197,9 @@ def is_current(source: Source, wanted: Stored) -> bool:
     return carried is not None and encode_stored(carried) == encode_stored(wanted)
 
 
-def _fingerprint(parts: tuple[str, ...]) -> str:
-    return xxh3_64_hexdigest("\0".join(parts).encode("utf-8", "surrogatepass"))
+def _fingerprints(*columns: Sequence[str]) -> Iterator[str]:
+    joined = map("\0".join, zip(*columns, strict=True))
+    return map(xxh3_64_hexdigest, map(str.encode, joined, repeat("utf-8"), repeat("surrogatepass")))
 
 
 @lru_cache(maxsize=256)
