@@ -47,7 +47,8 @@ def _measure(data: Callable[[], tuple[Columns, Columns]], peer: bool) -> list[st
     if peer:
         texts, titles = peers.joined(texts, titles), []
     else:
-        classmark.train(["a b c", "d e f"] * 9, ["x", "y"] * 9)
+        for method in ("fitted", "subjects"):
+            classmark.train(["a b c", "d <b>e</b> f"] * 99, ["x", "y"] * 99, method=method)
     wall, processor = time.perf_counter(), time.process_time()
     model: Any = (
         peers.train_svm(texts, [first for first, *_ in labels])
