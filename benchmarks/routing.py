@@ -9,9 +9,11 @@
 - Kept: the share of the baseline's top 10 that the routed search returns. The two indices order equal
   scores differently, so a hit that ties with the tenth counts as kept.
 - Speed: the client's mean plain time over its mean routed time. The two take turns at going first.
-  Audits run meanwhile, as they would for a user. A second pass under `filter` shows classes alone.
+  Audits run meanwhile, as they would for a user, but the frequent ones that confirm a verdict have ended.
+  A second pass under `filter` shows classes alone.
 """
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +25,7 @@ import msgspec
 
 import classmark
 from benchmarks.gateway import LeanClient
-from benchmarks.harness import Bench, Record
+from benchmarks.harness import Bench, Record, columns
 from benchmarks.search_sites import (
     SEARCHES,
     STANDARD,
@@ -46,6 +48,7 @@ AUDITS = ["New shape", "Searches before it is routed", "Speed", "Audited", "Load
 PLAIN_ROWS = [("plain", length) for length in ("words", "titles", "abstracts")]
 ROWS = [*PLAIN_ROWS, *((name, "titles") for name in SEARCHES if name != "plain")]
 _WARM_UP = 0.15  # of the queries
+_ROUND, _RECORDED_SECONDS = 50, 0.7
 _ONE_SHAPE = 60  # words. A shorter abstract may count as a query of middle length
 
 Row = Sequence[object]
@@ -100,6 +103,17 @@ class Site:
     def _compared(self) -> int:
         return sum(one.compared for one in classmark.status(self.client, self.routed).indices[0].shapes)
 
+    def _confirm(self, name: str, length: str, mode: str) -> None:
+        """Send other queries than the timed ones, until audits have become rare."""
+        bodies = [filled(SEARCHES[name], text) for text in self.queries[length][-2000:]]
+        for start in range(0, _ROUND if self.bench.quick else len(bodies), _ROUND):
+            before = self._compared()
+            for body in bodies[start : start + _ROUND]:
+                _ask(self.through, self.routed, body, mode)
+            time.sleep(_RECORDED_SECONDS)
+            if self._compared() - before < _ROUND / 10:
+                return
+
     def _turns(self, bodies: Sequence[Record], mode: str) -> tuple[list[Answer], list[Answer]]:
         """The plain answers and the gateway's, after the warm-up."""
         ways, answers = [(self.direct, self.plain, ""), (self.through, self.routed, mode)], ([], [])
@@ -112,6 +126,8 @@ class Site:
     def _row(self, name: str, length: str, exact: bool) -> Row:
         count = 40 if self.bench.quick else 1150 if name == "plain" and length != "abstracts" else 345
         bodies = [filled(SEARCHES[name], text) for text in self.queries[length][:count]]
+        for mode in "", "filter":
+            self._confirm(name, length, mode)
         # Apart, since a search is quicker on an index that has just read the same words.
         (plain, auto), (again, filtered) = self._turns(bodies, ""), self._turns(bodies, "filter")
         if exact and any(
@@ -134,12 +150,17 @@ class Site:
 
 
 def run(bench: Bench) -> None:
-    client, model = classmark.connect(bench.url), bench.model("arxiv")
     records = bench.records("arxiv", "train", 8_000 if bench.quick else None)
-    sites = [("arXiv", STANDARD, 1, ROWS), ("Ten times arXiv", STANDARD, 10, PLAIN_ROWS[:2])]
-    sites.append(("With stems, synonyms and nested fields", STEMMED, 1, PLAIN_ROWS))
+    labelled, discovered = bench.model("arxiv"), classmark.discover(*columns(records)[::2]).model
+    sites = [
+        ("arXiv", STANDARD, labelled, 1, ROWS),
+        ("Ten times arXiv", STANDARD, labelled, 10, PLAIN_ROWS[:2]),
+        ("With stems, synonyms and nested fields", STEMMED, labelled, 1, PLAIN_ROWS),
+        (f"With {len(discovered.classes)} discovered classes", STANDARD, discovered, 1, PLAIN_ROWS),
+    ]
+    client = classmark.connect(bench.url)
     with RunningGateway(bench.url) as gateway:
-        for title, mappings, times, rows in sites:
+        for title, mappings, model, times, rows in sites:
             with scratch_index(client) as plain, scratch_index(client) as routed:
                 load(client, bench.url, plain, mappings, None, recombined(records, times))
                 load(client, gateway.url, routed, mappings, model, recombined(records, times))
