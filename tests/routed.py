@@ -61,6 +61,14 @@ def given_verdict(client, index, body, option):
     planner.tables.verdicts.update(inquiry.targets[0].state.table, lambda _: {earned.status.id: earned})
 
 
+def as_if_confirmed(client, index):
+    """So that searches are audited as rarely as on a site that has had traffic."""
+    Planner(Catalog(client)).tables.verdicts.update(
+        state_of(client, index).table,
+        lambda shapes: {key: replace(one, confirming={}) for key, one in shapes.items()},
+    )
+
+
 def shapes_of(client, index):
     """By outline and length."""
     return {(one.outline, one.length): one for one in classmark.status(client, index).indices[0].shapes}
@@ -110,6 +118,7 @@ def calibrated(client, model):
     index = f"test-routed-{uuid.uuid4().hex[:12]}"
     fill(client, index, model, [*records(), RARE])
     calibrate(client, index, sources=150, fields=2)
+    as_if_confirmed(client, index)
     yield index
     table = state_of(client, index).table
     client.indices.delete(index=index)

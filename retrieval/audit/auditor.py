@@ -79,13 +79,12 @@ class Auditor:
 
     def offer(self, inquiry: Inquiry, evidence: Evidence, ask: Ask, planning: float) -> None:
         """Of a first page that the cluster has answered, and that took so many seconds to plan."""
-        taken = evidence.verdict(inquiry.mode)
-        is_learning = taken is None and evidence.is_learning(inquiry.mode)
         with self._lock:
             self._credit = min(self._credit + _CREDIT_A_SEARCH, _CREDIT)
             if len(self._waiting) >= _MOST_WAITING:
                 return
-            if self._teaches(inquiry, evidence) if is_learning else random.random() < _rate(evidence, taken):
+            is_learning = evidence.wants_queries(inquiry.mode) and self._teaches(inquiry, evidence)
+            if is_learning or random.random() < _rate(evidence, inquiry.mode):
                 # A program may change its body for the next search.
                 body, search = deepcopy((inquiry.body, inquiry.search))
                 self._waiting.append(
@@ -144,7 +143,7 @@ class Auditor:
         found = self._findings[key]
         evidence = found.added_to(evidence)
         if taken := evidence.verdict(inquiry.mode):
-            options = [] if audit.is_learning else [taken]
+            options = [taken] if evidence.wants_queries(inquiry.mode) or not audit.is_learning else []
         else:
             options = evidence.contenders(inquiry.mode, found.keep, found.options)
             if not options and not audit.is_learning:  # what was given up may have come to pay
@@ -175,7 +174,9 @@ def _mark(inquiry: Inquiry) -> int:
     return zlib.crc32(inquiry.query.text.encode(errors="replace")) & 0xFFFF
 
 
-def _rate(evidence: Evidence, taken: Option | None) -> float:
+def _rate(evidence: Evidence, mode: str) -> float:
     """An audit runs the plain search, which costs as much as several routed ones, and one other."""
     load = _SUSPECT_LOAD if evidence.slip > SUSPECT else LOAD
-    return load / (1 + max(evidence.speed(taken), 1)) if taken else load / 4
+    if taken := evidence.verdict(mode):
+        return load / (1 + max(evidence.speed(taken), 1))
+    return 0.0 if evidence.is_learning(mode) else load / 4

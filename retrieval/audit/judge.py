@@ -43,7 +43,7 @@ def evidence_on(planner: Planner, inquiry: Inquiry, shapes: Shapes) -> Evidence:
     first, widths = alike[0], [one.width for one in alike if one.width is not None]
     new.width = max(widths) if len(widths) == len(targets) else None
     if len(targets) == 1:
-        new.kept, new.shares = first.kept, first.shares
+        new.kept, new.confirming, new.shares = first.kept, first.confirming, first.shares
     if all(one.status.id == shape.id and _agree(one, first) for one in alike):
         new.speeds, new.costs = first.speeds, first.costs
         new.quickest = new.verdict("filter") if first.quickest == first.verdict("filter") else first.quickest

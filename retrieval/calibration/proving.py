@@ -107,6 +107,7 @@ class _Prover:
             template, HeldOut("word " * _WORDS[length], self._target.router(), frozenset())
         )
         example.check_routable()
+        is_made_up = 2 * sum(bool(one.sources) for one in queries) > len(queries)
         for subject in example.for_hits, example:
             judged = self.shapes.get(example.for_hits.shape.id)
             if subject.shape.id in self.shapes or (
@@ -120,7 +121,8 @@ class _Prover:
             if policy:
                 _take_fit(evidence, self._target.router().policies.get(policy), self._keep)
             if (evidence := self._gathered(evidence, subject, options, template, queries)).compared:
-                self.shapes[subject.shape.id] = evidence.concluded(self._mode, self._keep, options)
+                concluded = evidence.concluded(self._mode, self._keep, options, is_made_up)
+                self.shapes[subject.shape.id] = concluded
 
     def _gathered(
         self,

@@ -74,6 +74,8 @@ class Evidence(Struct):
     quickest: Option | None = None
     """Of the options that keep the target and save time."""
     kept: dict[str, Moments] = field(default_factory=dict)
+    confirming: dict[str, Moments] = field(default_factory=dict)
+    """What real queries keep, where `kept` is of made-up ones. Once they are enough, they take its place."""
     shares: dict[str, Moments] = field(default_factory=dict)
     speeds: dict[str, Moments] = field(default_factory=dict)
     """Logarithms."""
@@ -97,6 +99,11 @@ class Evidence(Struct):
 
     def is_learning(self, mode: str) -> bool:
         return mode in self.learning
+
+    def wants_queries(self, mode: str) -> bool:
+        """Whether each new query should be compared, to reach a verdict or to confirm one."""
+        taken = self.verdict(mode)
+        return taken.name in self.confirming if taken else self.is_learning(mode)
 
     def is_whole(self, mode: str) -> bool:
         return mode in _PROVING_MODES and not (self.verdict(mode) or self.is_learning(mode))
@@ -130,17 +137,21 @@ class Evidence(Struct):
         self, comparisons: Sequence[Comparison], mode: str, keep: float, options: Sequence[Option]
     ) -> Self:
         later = replace(self, kept=dict(self.kept), shares=dict(self.shares), speeds=dict(self.speeds))
-        later.costs = dict(self.costs)
+        later.costs, later.confirming = dict(self.costs), dict(self.confirming)
         for comparison in comparisons:
             later._add(comparison, keep)
         later._judge(keep, options)
         later.learning = tuple(one for one in _PROVING_MODES if later.contenders(one, keep, options))
-        later.queries = () if later.verdict(mode) or not later.learning else later.queries
+        is_open = later.wants_queries(mode) if later.verdict(mode) else later.learning
+        later.queries = later.queries if is_open else ()
         later.compared_at, later.status = round(time.time()), later._described(mode, keep)
         return later
 
-    def concluded(self, mode: str, keep: float, options: Sequence[Option]) -> Self:
-        """As `calibrate` leaves it: with the best that is proven, and a floor for all later traffic."""
+    def concluded(self, mode: str, keep: float, options: Sequence[Option], is_made_up: bool) -> Self:
+        """As `calibrate` leaves it: with the best that is proven, and a floor for all later traffic.
+
+        Queries made from documents may be easier than real ones, as when each finds its own near copies.
+        """
         is_known = self.width is not None or self._kept(CLASSES[0]).count >= MOST
         lossy = (
             *(CLASSES[: self.width] if is_known else ()),
@@ -148,6 +159,7 @@ class Evidence(Struct):
         )
         barred = tuple(one.name for one in lossy)
         ended = replace(self, is_calibrated=True, barred=barred, quickest=self._best(keep, options))
+        ended.confirming = dict.fromkeys(self.kept if is_made_up else (), _UNSEEN)
         return ended.after([], mode, keep, options)
 
     def _add(self, comparison: Comparison, keep: float) -> None:
@@ -159,6 +171,10 @@ class Evidence(Struct):
         for tallies, values in (self.kept, comparison.kept), (self.shares, comparison.shares):
             for option, value in values.items():
                 tallies[option.name] = tallies.get(option.name, _UNSEEN).plus(value, _KEPT_MEMORY)
+        for option, value in comparison.kept.items():
+            if option.name in self.confirming:
+                real = self.confirming.pop(option.name).plus(value, _KEPT_MEMORY)
+                (self.confirming if real.count < FEWEST else self.kept)[option.name] = real
         for option, speed in comparison.speeds.items():
             bounded = max(-_WILDEST, min(math.log(speed), max(self._speed(option).mean, 0) + _WILDEST))
             self.speeds[option.timed_as] = self._speed(option).plus(bounded, _TIME_MEMORY)
@@ -169,7 +185,7 @@ class Evidence(Struct):
             self.slip = max(0, self.slip + keep - _TOLERATED - min(comparison.kept[one] for one in taken))
             if self.slip > _SLIPPED:
                 self.width, self.quickest, self.slip = None, None, 0.0
-                self.kept, self.shares, self.speeds, self.costs = {}, {}, {}, {}
+                self.kept, self.confirming, self.shares, self.speeds, self.costs = {}, {}, {}, {}, {}
 
     def _judge(self, keep: float, options: Sequence[Option]) -> None:
         """A verdict stands until it is clearly wrong, since a change disturbs those who are paging."""

@@ -17,7 +17,7 @@ from classmark.retrieval.routing.state import update_state
 from classmark.retrieval.verdicts.options import CLASSES
 from tests import corpus
 from tests.app.gateway.guarded import ADMIN, OWN, OWN_ENVIRONMENT, RELAY, Guarded
-from tests.routed import SPACE, given_verdict, ranking, shapes_of, state_of
+from tests.routed import SPACE, calibrate, given_verdict, ranking, shapes_of, state_of
 
 QUERIES = list(dict.fromkeys(" ".join(one["title"].split()[:3]) for one in corpus.documents(2500, seed=5)))
 
@@ -109,6 +109,23 @@ def test_a_route_that_loses_too_much_is_stopped_by_its_audits(client, copied, mo
         True,
         False,
     ]
+
+
+@pytest.mark.parametrize(("log", "audited"), [(None, 150), (QUERIES[-500:], 0)], ids=["made up", "logged"])
+def test_the_first_real_queries_are_audited_unless_calibration_had_a_log(
+    client, copied, monkeypatch, log, audited
+):
+    def compared():
+        return shapes_of(client, copied)["multi_match in title, text", "short"].compared
+
+    monkeypatch.setattr(auditor, "_rate", lambda *_: 0)
+    calibrate(client, copied, log)
+    searcher, before = classmark.Searcher(client), compared()
+    for text in QUERIES[:220]:
+        searcher.search(copied, {"query": {"multi_match": SPACE["multi_match"] | {"query": text}}})
+        taken_up(searcher)
+    finish(searcher)
+    assert compared() - before == audited
 
 
 def test_a_refused_audit_is_no_evidence(client, node_url, copied):

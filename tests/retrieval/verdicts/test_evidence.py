@@ -111,11 +111,36 @@ def test_a_route_stops_when_it_no_longer_saves_time():
 
 def test_no_traffic_narrows_a_route_below_what_calibration_found():
     site = Site(lost=0.3, keywords_speed=4).learn()
-    site.evidence = site.evidence.concluded("auto", 0.95, [KEYWORDS])
+    site.evidence = site.evidence.concluded("auto", 0.95, [KEYWORDS], is_made_up=False)
     found, site.lost, site.keywords_lost = site.verdict, 1, 0
     site.audit(100)
     site.lost = 0
     assert {(one.kind, one.width >= found.width) for one in site.learn().audit(1000)} == {("classes", True)}
+
+
+def calibrated_on_made_up_queries(**figures):
+    site = Site(lost=0.005, keywords_lost=0.005, **figures).learn()
+    site.evidence = site.evidence.concluded("auto", 0.95, [KEYWORDS], is_made_up=True)
+    return site
+
+
+@pytest.mark.parametrize("keywords_speed", [1, 4], ids=["classes", "keywords"])
+def test_the_first_real_queries_overrule_made_up_ones_that_were_easier(keywords_speed):
+    for seed in range(10):
+        site = calibrated_on_made_up_queries(keywords_speed=keywords_speed, seed=seed)
+        taken, site.lost, site.keywords_lost = site.verdict, 0.068, 0.068
+        assert site.audit(FEWEST)[-1] != taken
+
+
+def test_real_queries_confirm_a_sound_verdict_once_each_and_are_then_left_alone():
+    site = calibrated_on_made_up_queries()
+    site.lost, same = 0.02, Comparison({CLASSES[0]: 1}, {}, {}, query=7)
+    for _ in range(FEWEST):
+        site.evidence = site.evidence.after([same], "auto", 0.95, [KEYWORDS])
+    site.audit(FEWEST - 2)
+    assert site.evidence.wants_queries("auto")
+    assert site.audit(1) == [CLASSES[0]] and not site.evidence.wants_queries("auto")
+    assert site.evidence.status.kept == pytest.approx(0.98, abs=0.01)
 
 
 def test_a_plan_that_is_mostly_quick_and_now_and_then_very_slow_is_not_taken():
