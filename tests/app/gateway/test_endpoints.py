@@ -3,7 +3,7 @@ import re
 import pytest
 
 from tests.app.gateway.samples import FOOD, SPACE, bulk_of, stored
-from tests.gateway_fixtures import send
+from tests.gateway_fixtures import send, until
 
 
 def classify(gateway_url, body):
@@ -60,5 +60,6 @@ def test_metrics_add_up_over_all_workers(gateway_url, attached):
     before = [read(name) for name in series]
     for _ in range(20):  # each on a new connection, which either worker may take
         send(gateway_url, "POST", f"/{attached}/_bulk", bulk_of([FOOD] * 3))
+    until(lambda: read(series[1]) >= before[1] + 20)  # a request is counted after its reply
     for _ in range(5):
         assert [read(name) for name in series] == [before[0] + 60, before[1] + 20]
