@@ -47,7 +47,7 @@ class _Seen:
 class _Audit(NamedTuple):
     inquiry: Inquiry
     ask: Ask
-    is_learning: bool
+    teaches: bool
     planning: float
 
 
@@ -83,12 +83,12 @@ class Auditor:
             self._credit = min(self._credit + _CREDIT_A_SEARCH, _CREDIT)
             if len(self._waiting) >= _MOST_WAITING:
                 return
-            is_learning = evidence.wants_queries(inquiry.mode) and self._teaches(inquiry, evidence)
-            if is_learning or random.random() < _rate(evidence, inquiry.mode):
+            teaches = evidence.wants_queries(inquiry.mode) and self._teaches(inquiry, evidence)
+            if teaches or random.random() < _rate(evidence, inquiry.mode):
                 # A program may change its body for the next search.
                 body, search = deepcopy((inquiry.body, inquiry.search))
                 self._waiting.append(
-                    _Audit(replace(inquiry, body=body, search=search), ask, is_learning, planning)
+                    _Audit(replace(inquiry, body=body, search=search), ask, teaches, planning)
                 )
                 if not self._is_working:
                     with suppress(RuntimeError):  # the system has no thread to spare just now
@@ -143,17 +143,17 @@ class Auditor:
         found = self._findings[key]
         evidence = found.added_to(evidence)
         if taken := evidence.verdict(inquiry.mode):
-            options = [taken] if evidence.wants_queries(inquiry.mode) or not audit.is_learning else []
+            options = [taken] if evidence.wants_queries(inquiry.mode) or not audit.teaches else []
         else:
             options = evidence.contenders(inquiry.mode, found.keep, found.options)
-            if not options and not audit.is_learning:  # what was given up may have come to pay
+            if not options and not audit.teaches:  # what was given up may have come to pay
                 others = found.options if inquiry.mode == "auto" else []
                 routes = [] if inquiry.search.counts else [evidence.route_to_try(found.keep)]
                 options = [random.choice([*routes, *others])]
         if options and (
             comparison := compare(self._planner, inquiry, options, audit.ask, (), audit.planning)
         ):
-            found.comparisons.append(replace(comparison, query=_mark(inquiry) if audit.is_learning else None))
+            found.comparisons.append(replace(comparison, query=_mark(inquiry) if audit.teaches else None))
 
     def _record(self) -> None:
         findings, self._findings = self._findings, {}

@@ -10,7 +10,7 @@ from classmark.retrieval.query.shapes import Shape
 from classmark.retrieval.route import RunsWhole
 from classmark.retrieval.routing.inquiry import Inquiry, Target
 from classmark.retrieval.routing.planner import Planner
-from classmark.retrieval.verdicts.evidence import Evidence
+from classmark.retrieval.verdicts.evidence import Evidence, Moments
 from classmark.retrieval.verdicts.options import Option
 from classmark.retrieval.verdicts.store import Shapes
 
@@ -42,8 +42,9 @@ def evidence_on(planner: Planner, inquiry: Inquiry, shapes: Shapes) -> Evidence:
         return new
     first, widths = alike[0], [one.width for one in alike if one.width is not None]
     new.width = max(widths) if len(widths) == len(targets) else None
+    new.confirming = {name: Moments() for one in alike for name in one.confirming}
     if len(targets) == 1:
-        new.kept, new.confirming, new.shares = first.kept, first.confirming, first.shares
+        new.kept, new.shares = first.kept, first.shares
     if all(one.status.id == shape.id and _agree(one, first) for one in alike):
         new.speeds, new.costs = first.speeds, first.costs
         new.quickest = new.verdict("filter") if first.quickest == first.verdict("filter") else first.quickest

@@ -142,8 +142,7 @@ class Evidence(Struct):
             later._add(comparison, keep)
         later._judge(keep, options)
         later.learning = tuple(one for one in _PROVING_MODES if later.contenders(one, keep, options))
-        is_open = later.wants_queries(mode) if later.verdict(mode) else later.learning
-        later.queries = later.queries if is_open else ()
+        later.queries = later.queries if any(map(later.wants_queries, _PROVING_MODES)) else ()
         later.compared_at, later.status = round(time.time()), later._described(mode, keep)
         return later
 
@@ -159,7 +158,7 @@ class Evidence(Struct):
         )
         barred = tuple(one.name for one in lossy)
         ended = replace(self, is_calibrated=True, barred=barred, quickest=self._best(keep, options))
-        ended.confirming = dict.fromkeys(self.kept if is_made_up else (), _UNSEEN)
+        ended.confirming = {name: _UNSEEN for name in self.kept if is_made_up and name != SPLIT.name}
         return ended.after([], mode, keep, options)
 
     def _add(self, comparison: Comparison, keep: float) -> None:
@@ -184,7 +183,7 @@ class Evidence(Struct):
         if taken := comparison.kept.keys() & set(map(self.verdict, _PROVING_MODES)):
             self.slip = max(0, self.slip + keep - _TOLERATED - min(comparison.kept[one] for one in taken))
             if self.slip > _SLIPPED:
-                self.width, self.quickest, self.slip = None, None, 0.0
+                self.width, self.quickest, self.slip, self.queries = None, None, 0.0, ()
                 self.kept, self.confirming, self.shares, self.speeds, self.costs = {}, {}, {}, {}, {}
 
     def _judge(self, keep: float, options: Sequence[Option]) -> None:

@@ -10,9 +10,14 @@ from opensearchpy import OpenSearch
 
 import classmark
 from classmark.engine import modelfile
+from classmark.mappings.binding.catalog import Catalog
 from classmark.mappings.binding.shapes import shapes_name
+from classmark.mappings.cluster.connection import Caller
 from classmark.mappings.cluster.store import STORE_INDEX, get_blob, put_blob, read_record
 from classmark.retrieval.audit import auditor
+from classmark.retrieval.audit.judge import standing
+from classmark.retrieval.executor import Executor
+from classmark.retrieval.routing.planner import Planner
 from classmark.retrieval.routing.state import update_state
 from classmark.retrieval.verdicts.options import CLASSES
 from tests import corpus
@@ -126,6 +131,17 @@ def test_the_first_real_queries_are_audited_unless_calibration_had_a_log(
         taken_up(searcher)
     finish(searcher)
     assert compared() - before == audited
+
+
+def test_a_search_of_several_indices_is_confirmed_if_one_of_them_needs_it(client, calibrated, copied):
+    def evidence():
+        planner = Planner(Catalog(client))
+        executor = Executor(planner, Caller.of(client))
+        return standing(planner, executor.read(f"{calibrated},{copied}", {"query": SPACE}, {}, "filter"))
+
+    assert not evidence().wants_queries("filter")
+    calibrate(client, copied)
+    assert evidence().verdict("filter") and evidence().wants_queries("filter")
 
 
 def test_a_refused_audit_is_no_evidence(client, node_url, copied):
