@@ -49,6 +49,7 @@ PLAIN_ROWS = [("plain", length) for length in ("words", "titles", "abstracts")]
 ROWS = [*PLAIN_ROWS, *((name, "titles") for name in SEARCHES if name != "plain")]
 _WARM_UP = 0.15  # of the queries
 _ROUND, _RECORDED_SECONDS = 50, 0.7
+_PATIENCE = 5000  # searches of a new shape
 _ONE_SHAPE = 60  # words. A shorter abstract may count as a query of middle length
 
 Row = Sequence[object]
@@ -89,7 +90,9 @@ class Site:
     def _audited(self, multi_match: Record) -> Row:
         texts = (it for it in self.queries["abstracts"][2000:] if len(it.split()) > _ONE_SHAPE)
         bodies = (filled({"query": {"multi_match": multi_match}}, text) for text in texts)
-        learning = next(n for n, body in enumerate(bodies) if _ask(self.through, self.routed, body).route)
+        routes = (_ask(self.through, self.routed, body).route for body in islice(bodies, _PATIENCE))
+        if (learning := next((n for n, route in enumerate(routes) if route), None)) is None:
+            return f"over {_PATIENCE:,}", "", "", ""
         settling, timed = list(islice(bodies, 100)), list(islice(bodies, 3000))
         for body in settling:  # until every worker has heard
             _ask(self.through, self.routed, body)

@@ -30,6 +30,7 @@ _SIGHTINGS = 5  # of a shape, before it is worth learning
 _RECENT = 50  # queries of a shape that may not be on record yet. A query teaches only once
 # Learning draws on a credit that traffic slowly restores, so that invented shapes cannot keep a cluster busy.
 _CREDIT, _CREDIT_A_SEARCH = 3000.0, 0.01
+_ALLOWANCE = 1000  # spent first, by each shape that a calibration judged, since those cannot be invented
 _MOST_SHAPES = 2000
 _MOST_WAITING = 8
 _PAUSE_SECONDS = 0.002  # in which the reply leaves
@@ -40,6 +41,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass
 class _Seen:
+    allowance: int
     searches: int = 0
     recent: deque[int] = field(default_factory=lambda: deque(maxlen=_RECENT))
 
@@ -71,7 +73,7 @@ class Auditor:
     def __init__(self, planner: Planner) -> None:
         self._planner = planner
         self._lock = threading.Lock()
-        self._seen: dict[str, _Seen] = {}
+        self._seen: dict[tuple[str | None, str], _Seen] = {}
         self._credit = _CREDIT
         self._waiting: deque[_Audit] = deque()
         self._is_working = False
@@ -96,20 +98,21 @@ class Auditor:
                         self._is_working = True
 
     def _teaches(self, inquiry: Inquiry, evidence: Evidence) -> bool:
-        seen = self._seen[inquiry.shape.id] = self._seen.pop(inquiry.shape.id, _Seen())
+        key = inquiry.lead.state.table, evidence.status.id
+        seen = self._seen[key] = self._seen.pop(key, _Seen(_ALLOWANCE))
         if len(self._seen) > _MOST_SHAPES:
             del self._seen[next(iter(self._seen))]
         seen.searches += 1
         query = _mark(inquiry)
-        if (
-            seen.searches < _SIGHTINGS
-            or self._credit < 1
-            or query in seen.recent
-            or query in evidence.queries
-        ):
+        if seen.searches < _SIGHTINGS or query in seen.recent or query in evidence.queries:
+            return False
+        if evidence.is_calibrated and seen.allowance:
+            seen.allowance -= 1
+        elif self._credit >= 1:
+            self._credit -= 1
+        else:
             return False
         seen.recent.append(query)
-        self._credit -= 1
         return True
 
     def _work(self) -> None:

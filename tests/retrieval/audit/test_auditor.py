@@ -116,21 +116,43 @@ def test_a_route_that_loses_too_much_is_stopped_by_its_audits(client, copied, mo
     ]
 
 
+def plain(text):
+    return {"query": {"multi_match": SPACE["multi_match"] | {"query": text}}}
+
+
+def audits_of(searcher, client, index, bodies):
+    def compared():
+        return sum(one.compared for one in shapes_of(client, index).values())
+
+    before = compared()
+    for body in bodies:
+        searcher.search(index, body)
+        taken_up(searcher)
+    finish(searcher)
+    return compared() - before
+
+
 @pytest.mark.parametrize(("log", "audited"), [(None, 150), (QUERIES[-500:], 0)], ids=["made up", "logged"])
 def test_the_first_real_queries_are_audited_unless_calibration_had_a_log(
     client, copied, monkeypatch, log, audited
 ):
-    def compared():
-        return shapes_of(client, copied)["multi_match in title, text", "short"].compared
-
     monkeypatch.setattr(auditor, "_rate", lambda *_: 0)
     calibrate(client, copied, log)
-    searcher, before = classmark.Searcher(client), compared()
-    for text in QUERIES[:220]:
-        searcher.search(copied, {"query": {"multi_match": SPACE["multi_match"] | {"query": text}}})
-        taken_up(searcher)
-    finish(searcher)
-    assert compared() - before == audited
+    assert audits_of(classmark.Searcher(client), client, copied, map(plain, QUERIES[:220])) == audited
+
+
+def test_each_calibration_is_confirmed_on_its_own_allowance_and_leaves_new_shapes_their_credit(
+    client, copied, monkeypatch
+):
+    monkeypatch.setattr(auditor, "_rate", lambda *_: 0)
+    for name, value in ("_CREDIT", 10), ("_CREDIT_A_SEARCH", 0), ("_ALLOWANCE", 20):
+        monkeypatch.setattr(auditor, name, value)
+    searcher = classmark.Searcher(client)
+    for _ in range(2):
+        calibrate(client, copied)
+        assert audits_of(searcher, client, copied, map(plain, QUERIES[:24])) == 20  # after 4 sightings
+    assert audits_of(searcher, client, copied, map(boosted, QUERIES[:40])) == 10
+    assert audits_of(searcher, client, copied, map(plain, QUERIES[24:40])) == 0
 
 
 def test_a_search_of_several_indices_is_confirmed_if_one_of_them_needs_it(client, calibrated, copied):
